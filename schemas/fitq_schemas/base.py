@@ -1,0 +1,39 @@
+"""What every part of a request shares: strict types, and one clear error for each mistake."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WrapValidator
+from pydantic_core import PydanticCustomError
+
+DAY = 86_400
+DEFAULT_RETENTION = 7 * DAY
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", strict=True, frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+def expecting(description: str) -> WrapValidator:
+    """Replace a union's errors, one for each alternative, by a single sentence."""
+
+    def validate(value: Any, handler: Callable[[Any], Any]) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise PydanticCustomError("expecting", "must be {what}", {"what": description}) from None
+
+    return WrapValidator(validate)
+
+
+def has_field(value: Any, name: str) -> bool:
+    """Discriminators see a dict when validating and a model when serialising."""
+    return name in value if isinstance(value, dict) else hasattr(value, name)
+
+
+Retention = Annotated[
+    Annotated[float, Field(ge=1, le=36_500 * DAY)] | Literal["forever"],
+    expecting('a number of seconds, from 1 to a hundred years, or "forever"'),
+]
