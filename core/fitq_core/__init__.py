@@ -1,0 +1,1 @@
+"""The mathematics: a spec and a table in, a result out."""

@@ -1,0 +1,172 @@
+"""The cross-validated path from cross-products, for designs with not many more terms than rows."""
+
+import numpy as np
+
+from fitq_core.arrays import Floats, Ints
+from fitq_core.solvers import blas
+from fitq_core.solvers.active_set import descend, largest_lambda, refactor, start_from
+from fitq_core.solvers.compiled import inner, kernel
+from fitq_core.solvers.homotopy import follow_path
+from fitq_core.solvers.moments import (
+    Rows,
+    errors_from_rows,
+    moments_by_group,
+    sort_by_group,
+    squared_errors,
+    sum_others,
+    typical_values,
+)
+from fitq_core.solvers.objective import (
+    MAE,
+    MSE,
+    REFINEMENTS,
+    Options,
+    Path,
+    grid_from,
+    is_optimal,
+    path_length,
+    scaling_from,
+    to_data_units,
+    to_shifted_units,
+    worst_violation,
+)
+from fitq_core.solvers.problem import Problem
+from fitq_core.solvers.ridge import ridge_path
+
+MOST_FOLDS_AT_ONCE = 32
+
+
+@inner
+def folds_at_once(p: int, options: Options) -> int:
+    """How many folds' moments fit in memory beside the other folds', G, and a solver's own matrices."""
+    others = 7 if options.alpha == 0 else 3
+    return min(MOST_FOLDS_AT_ONCE, options.spare_bytes // (8 * (p + 2) ** 2) - others)
+
+
+@inner
+def _standardize(moments: Floats, shift: Floats, options: Options) -> Problem:
+    """Turn a training set's moments into its G and c, in place."""
+    width = shift.size
+    share = 1 / moments[width, width]
+    means, squares, offsets = np.empty(width), np.empty(width), np.empty(width)
+    for j in range(width):
+        means[j], squares[j] = moments[j, width] * share, moments[j, j] * share
+    scaling = scaling_from(means, squares, shift, options)
+    inverse = scaling.inverse
+    for j in range(width):
+        offsets[j] = means[j] - scaling.center[j]
+    for j in range(width):
+        row, mean, offset, own = moments[j], means[j], offsets[j], inverse[j]
+        for k in range(width):
+            row[k] = (row[k] * share - mean * means[k] + offset * offsets[k]) * (own * inverse[k])
+        for k in range(j):
+            row[k] = moments[k, j]
+        row[j] = 1.0 if own else 0.0
+    return Problem(moments, means[:0], scaling, means[:0])
+
+
+@inner
+def _count_optimal(problem: Problem, lambdas: Floats, solutions: Floats) -> int:
+    """How many of the first solutions meet the optimality conditions."""
+    count, p = len(solutions), solutions.shape[1]
+    gradients = np.empty((count, p))
+    for m in range(count):
+        for j in range(p):
+            gradients[m, j] = problem.matrix[p, j]
+    blas.multiply(gradients[:, :], 1.0, -1.0, solutions, problem.matrix[:p, :p], False, False)
+    for m in range(count):
+        if not is_optimal(problem.scaling, lambdas[m], solutions[m], gradients[m]):
+            return m
+    return count
+
+
+@inner
+def solve_path(problem: Problem, alpha: float, lambdas: Floats) -> tuple[Floats, float]:
+    """The solutions, and their worst violation. The active set takes over where a shortcut fails."""
+    scaling, p = problem.scaling, problem.scaling.l1.size
+    solutions, c = np.empty((lambdas.size, p)), problem.matrix[p, :p]
+    done, worst = 0, 0.0
+    if alpha == 1:
+        done = follow_path(problem.matrix, c, scaling.l1, lambdas, solutions)
+    elif alpha == 0:
+        done = ridge_path(problem.matrix, c, scaling.l2, lambdas, solutions)
+    done = _count_optimal(problem, lambdas, solutions[:done])
+    if done == lambdas.size:
+        return solutions, worst
+
+    state = start_from(problem, lambdas[done], solutions[done - 1] if done else np.zeros(p))
+    everything = np.arange(p)
+    for m in range(done, lambdas.size):
+        if alpha < 1:
+            refactor(problem, state, lambdas[m])
+        for _ in range(REFINEMENTS):
+            descend(problem, state, lambdas[m], everything)
+            if is_optimal(scaling, lambdas[m], state.b, state.gradient):
+                break
+        else:
+            worst = max(worst, worst_violation(scaling, lambdas[m], state.b, state.gradient))
+        for j in range(p):
+            solutions[m, j] = state.b[j]
+    return solutions, worst
+
+
+@inner
+def _score(rows: Rows, shift: Floats, picked: Ints, moments: Floats, fits: Floats, measure: int) -> Floats:
+    """What `add_errors` sums, from the picked rows' moments where they suffice and are quicker."""
+    if measure == MSE and 2 * picked.size > fits.shape[1]:
+        out = np.zeros((2, fits.shape[0]))
+        if squared_errors(moments, fits, out[0]):
+            return out
+    return errors_from_rows(rows, shift, picked, fits, measure == MAE)
+
+
+@inner
+def _fit_all_rows(rows: Rows, shift: Floats, moments: Floats, folds: int, options: Options) -> Path:
+    total = np.empty(moments.shape[1:])
+    sum_others(moments, -1, total)
+    problem = _standardize(total, shift, options)
+    lambdas = grid_from(options, largest_lambda(problem, options) if options.automatic else 0.0)
+    solutions, worst = solve_path(problem, options.alpha, lambdas)
+
+    sum_others(moments, -1, total)
+    fits = to_shifted_units(problem.scaling, solutions)
+    mse = _score(rows, shift, np.arange(rows.y.size), total, fits, MSE)[0] / total[-1, -1]
+    length = lambdas.size
+    if options.automatic:
+        length = min(length, path_length(mse, problem.scaling.scale[-1] ** 2))
+    coefficients = to_data_units(problem.scaling, shift, solutions[:length])
+    errors = np.zeros((folds, 2, length))
+    return Path(lambdas[:length], coefficients, mse[:length], errors, problem.scaling.scale, worst)
+
+
+@inner
+def _load_batch(rows: Rows, shift: Floats, assignments: Ints, first: int, batch: int, moments: Floats) -> None:
+    """The moments of `batch` folds from `first` on, and after them those of all other rows together."""
+    groups = np.empty(assignments.size, np.int64)
+    for i, fold in enumerate(assignments):
+        groups[i] = fold - first if first <= fold < first + batch else batch
+    moments_by_group(rows, shift, groups, moments)
+
+
+@kernel
+def cross_validate(rows: Rows, assignments: Ints, folds: int, options: Options) -> Path:
+    """Fit all rows, then each fold's training set on the same lambdas. `folds` may be 0."""
+    shift = typical_values(rows)
+    batch = min(folds, folds_at_once(rows.places.size, options))
+    moments = np.empty((batch + (batch < folds or folds == 0), shift.size + 1, shift.size + 1))
+    _load_batch(rows, shift, assignments, 0, batch, moments)
+    path = _fit_all_rows(rows, shift, moments, folds, options)
+    order, starts = sort_by_group(assignments, max(folds, 1))
+    training, worst = np.empty(moments.shape[1:]), path.violation
+    for fold in range(folds):
+        if fold and fold % batch == 0:
+            _load_batch(rows, shift, assignments, fold, batch, moments)
+        sum_others(moments, fold % batch, training)
+        problem = _standardize(training, shift, options)
+        solutions, missed = solve_path(problem, options.alpha, path.lambdas)
+        worst = max(worst, missed)
+        fits, held_out = to_shifted_units(problem.scaling, solutions), order[starts[fold] : starts[fold + 1]]
+        errors = _score(rows, shift, held_out, moments[fold % batch], fits, options.measure)
+        for m in range(path.lambdas.size):
+            path.fold_errors[fold, 0, m], path.fold_errors[fold, 1, m] = errors[0, m], errors[1, m]
+    return Path(path.lambdas, path.coefficients, path.mse, path.fold_errors, path.scales, worst)
