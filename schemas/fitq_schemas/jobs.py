@@ -42,9 +42,7 @@ class FitRequest(Spec):
     """Bulky extras to add to the result."""
     seed: int | None = Field(None, ge=0, lt=SEEDS)
     """Drawn when omitted."""
-    labels: dict[LabelKey, Annotated[str, Field(max_length=1000)]] = Field(
-        default_factory=dict, max_length=64
-    )
+    labels: dict[LabelKey, Annotated[str, Field(max_length=1000)]] = Field(default_factory=dict, max_length=64)
     time_limit: float = Field(3600.0, gt=0, le=365 * DAY)
     """Seconds from the first start."""
     retention: Retention = float(DEFAULT_RETENTION)

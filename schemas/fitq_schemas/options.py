@@ -12,8 +12,7 @@ Product = Annotated[list[str], Field(min_length=1, max_length=20)]
 Terms = Annotated[
     Literal["linear", "interactions", "quadratic"] | Annotated[list[Product], Field(min_length=1)],
     expecting(
-        '"linear", "interactions", "quadratic", or a list of products of 1 to 20 columns, '
-        'such as [["a"], ["a", "b"]]'
+        '"linear", "interactions", "quadratic", or a list of products of 1 to 20 columns, such as [["a"], ["a", "b"]]'
     ),
 ]
 

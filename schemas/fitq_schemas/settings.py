@@ -7,9 +7,7 @@ from fitq_schemas.problems import Refusal
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="FITQ_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
-    )
+    model_config = SettingsConfigDict(env_prefix="FITQ_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True)
 
     redis_url: SecretStr = SecretStr("")
     redis_max_memory: ByteSize | None = None
@@ -18,6 +16,7 @@ class Settings(BaseSettings):
     table_cache_bytes: ByteSize = ByteSize(256 * 2**20)
 
     max_body_bytes: ByteSize = ByteSize(512 * 10**6)
+    max_spec_bytes: ByteSize = ByteSize(4 * 10**6)
     max_cells: PositiveInt = 50_000_000
     max_columns: PositiveInt = 20_000
     max_design_cells: PositiveInt = 100_000_000
@@ -32,7 +31,6 @@ class Settings(BaseSettings):
         if count > allowed:
             raise Refusal(
                 "too_large",
-                f"{count:,} {what} are more than the limit of {allowed:,}; "
-                f"{way_out}, or raise FITQ_{limit.upper()}",
+                f"{count:,} {what} are more than the limit of {allowed:,}; {way_out}, or raise FITQ_{limit.upper()}",
                 at=at,
             )

@@ -1,0 +1,2 @@
+#!lua flags=no-writes
+return call('ZCOUNT', key('ready'), now, '+inf')

@@ -1,0 +1,29 @@
+#!lua
+-- The record, its message and any inline table, in one step.
+local id, spec, dataset, retention, time_limit, labels, version, idempotency, fingerprint, most_queued,
+  about, pieces, last_piece = unpack(ARGV)
+
+if call('EXISTS', key('job', id)) == 1 then return job_reply(id, true) end
+local earlier = earlier_submission(idempotency, fingerprint)
+if earlier then return earlier end
+if call('ZCARD', key('jobs', 'status', 'queued')) >= tonumber(most_queued) then return { 'queue_full' } end
+
+if about then
+  if not store_dataset(dataset, about, '', pieces, last_piece, true) then return { 'lapsed' } end
+else
+  local absent = absence('dataset', dataset)
+  if absent then return { absent } end
+  keep_for('dataset', dataset, call('HGET', key('dataset', dataset), 'retention'))
+end
+call('SADD', key('holders', dataset), id)
+
+local sequence = call('INCR', key('sequence'))
+call('HSET', key('job', id), 'id', id, 'sequence', sequence, 'created', now, 'attempts', 0, 'spec', spec,
+  'dataset', dataset, 'retention', retention, 'time_limit', time_limit, 'labels', labels, 'version', version,
+  'idempotency', idempotency, 'fingerprint', fingerprint)
+call('ZADD', key('jobs'), sequence, id)
+for label in labels:gmatch('%S+') do call('ZADD', key('jobs', 'label', label), sequence, id) end
+if idempotency ~= '' then call('SET', key('idempotency', idempotency), id) end
+set_status(id, 'queued')
+publish(id, 'LPUSH')
+return job_reply(id, false)

@@ -1,0 +1,34 @@
+-- A dataset's bytes stay while a job holds it: an upload until the job ends, an inline table until it goes.
+local function store_dataset(id, about, retention, pieces, last_piece, inline)
+  if not commit_blob(id, pieces, last_piece) then return false end
+  call('HSET', key('dataset', id), 'id', id, 'created', now, 'about', about, 'pieces', pieces,
+    'retention', retention)
+  if inline then
+    call('HSET', key('dataset', id), 'inline', 1)
+  else
+    call('ZADD', key('datasets'), call('INCR', key('sequence')), id)
+    keep_for('dataset', id, retention)
+  end
+  return true
+end
+
+local function free_if_unheld(id)
+  if call('EXISTS', key('holders', id)) == 0 then call('UNLINK', key('dataset', id), key('blob', id)) end
+end
+
+local function remove_dataset(id, expired)
+  call('HSET', key('dataset', id), 'hidden', 1)
+  call('ZREM', key('datasets'), id)
+  leave_marker('dataset', id, expired)
+  free_if_unheld(id)
+end
+
+local function release_dataset(id, job, expired)
+  if call('SREM', key('holders', id), job) == 0 then return end
+  local hidden, inline = fields(key('dataset', id), 'hidden', 'inline')
+  if hidden then
+    free_if_unheld(id)
+  elseif inline and call('EXISTS', key('holders', id)) == 0 then
+    remove_dataset(id, expired)
+  end
+end

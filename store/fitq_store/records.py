@@ -1,0 +1,81 @@
+"""Jobs and datasets as they are stored. Times are milliseconds since 1970; documents stay JSON bytes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from fitq_store.blobs import Piece
+
+
+def _as_dict(flat: list[bytes]) -> dict[bytes, bytes]:
+    return dict(zip(flat[::2], flat[1::2], strict=True))
+
+
+def _time(fields: dict[bytes, bytes], name: bytes) -> int | None:
+    return int(fields[name]) if name in fields else None
+
+
+@dataclass(slots=True)
+class JobRecord:
+    id: str
+    status: str
+    created: int
+    started: int | None
+    finished: int | None
+    expires: int | None
+    attempts: int
+    version: str
+    spec: bytes
+    error: bytes | None
+    result_blob: str
+    result_pieces: int
+    result: bytes | None = None
+
+    @classmethod
+    def from_reply(cls, flat: list[bytes]) -> Self:
+        fields = _as_dict(flat)
+        return cls(
+            id=fields[b"id"].decode(),
+            status=fields[b"status"].decode(),
+            created=int(fields[b"created"]),
+            started=_time(fields, b"started"),
+            finished=_time(fields, b"finished"),
+            expires=_time(fields, b"expires"),
+            attempts=int(fields[b"attempts"]),
+            version=fields[b"version"].decode(),
+            spec=fields[b"spec"],
+            error=fields.get(b"error"),
+            result_blob=fields.get(b"result", b"").decode(),
+            result_pieces=int(fields.get(b"pieces", 0)),
+        )
+
+    @property
+    def has_ended(self) -> bool:
+        return self.finished is not None
+
+
+@dataclass(slots=True)
+class DatasetRecord:
+    id: str
+    created: int
+    expires: int | None
+    about: bytes
+
+    @classmethod
+    def from_reply(cls, flat: list[bytes]) -> Self:
+        fields = _as_dict(flat)
+        return cls(fields[b"id"].decode(), int(fields[b"created"]), _time(fields, b"expires"), fields[b"about"])
+
+
+@dataclass(frozen=True, slots=True)
+class NewDataset:
+    id: str
+    about: bytes
+    pieces: list[Piece]
+
+
+@dataclass(frozen=True, slots=True)
+class Idempotency:
+    """A caller's key, and a digest of the request that came with it."""
+
+    key: str
+    fingerprint: str
