@@ -1,0 +1,1 @@
+"""Celery: claim a job, run the core, finish; leases and recovery."""
