@@ -1,0 +1,1 @@
+"""FastAPI: routes, reading uploads, and errors as callers see them."""

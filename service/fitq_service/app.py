@@ -1,0 +1,76 @@
+"""The application, and serving it."""
+
+import asyncio
+import gc
+import socket
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from types import FrameType
+
+import uvicorn
+from fastapi import FastAPI
+
+from fitq_schemas import VERSION
+from fitq_schemas.settings import Settings
+from fitq_service.context import Context
+from fitq_service.errors import answer_errors_as_problems
+from fitq_service.guard import HostGuard
+from fitq_service.openapi import complete_schema
+from fitq_service.routes import datasets, health, jobs
+from fitq_store.endings import Endings
+from fitq_store.store import Store
+
+DESCRIPTION = "POST a table and a fit spec, then poll the job or wait for it with `Prefer: wait=N`."
+SHUTDOWN_SECONDS = 5
+# Longer than clients keep idle connections, so that none sends on one that is just closing.
+KEEP_ALIVE_SECONDS = 95
+
+
+def create_app(settings: Settings, stopping: threading.Event) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        store = Store(settings)
+        endings = Endings(store.redis)
+        app.state.context = Context(settings, store, endings, stopping)
+        listening = asyncio.create_task(endings.listen())
+        gc.freeze()
+        yield
+        listening.cancel()
+        await store.redis.aclose()
+
+    app = FastAPI(
+        title="fitq",
+        version=VERSION,
+        description=DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        separate_input_output_schemas=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for module in (jobs, datasets, health):
+        app.include_router(module.router)
+    app.add_middleware(HostGuard, allowed_hosts=settings.allowed_hosts)
+    answer_errors_as_problems(app)
+    complete_schema(app)
+    return app
+
+
+def serve(settings: Settings, listener: socket.socket) -> None:
+    stopping = threading.Event()
+
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            stopping.set()  # long polls answer now, with the job as it stands
+            super().handle_exit(sig, frame)
+
+    config = uvicorn.Config(
+        create_app(settings, stopping),
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        ws="none",
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    Server(config).run([listener])

@@ -1,0 +1,98 @@
+"""Every error as application/problem+json."""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic_core import ErrorDetails
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from fitq_schemas.problems import FieldError, Problem, Refusal, pointer, quoted
+
+MEDIA_TYPE = "application/problem+json"
+MOST_ERRORS = 20
+LINGER_SECONDS = 10
+RETRY_AFTER = {429: "5", 503: "2"}
+
+
+class ProblemResponse(Response):
+    media_type = MEDIA_TYPE
+
+    def __init__(self, refusal: Refusal, headers: Mapping[str, str] | None = None) -> None:
+        status = refusal.status
+        problem: Problem = {
+            "title": HTTPStatus(status).phrase,
+            "status": status,
+            "code": refusal.code,
+            "detail": refusal.detail,
+        }
+        if refusal.errors or status == HTTPStatus.UNPROCESSABLE_ENTITY:
+            problem["errors"] = refusal.errors or [{"pointer": "", "detail": refusal.detail}]
+        super().__init__(orjson.dumps(problem), status, headers)
+        if status in RETRY_AFTER:
+            self.headers["Retry-After"] = RETRY_AFTER[status]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        await send({"type": "http.response.body", "body": self.body, "more_body": True})
+        # Closing on a caller that is still sending would show it a broken pipe in place of this answer.
+        if scope["method"] == "POST" and not scope.get("fitq.body_read"):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LINGER_SECONDS):
+                    while (await receive()).get("more_body"):
+                        pass
+        await send({"type": "http.response.body"})
+
+
+def _place(location: Iterable[str | int]) -> list[str | int]:
+    """pydantic's location without the tags of unions, which the schemas write as <tag>."""
+    return [step for step in location if not str(step).startswith(("<", "[key]"))]
+
+
+def _explain(error: ErrorDetails) -> str:
+    if error["type"] == "extra_forbidden":
+        return f"there is no field {quoted(str(error['loc'][-1]))} here; remove it, or see /docs for the names"
+    if error["type"] == "missing":
+        return "this field is required; add it"
+    if error["type"] in ("model_type", "model_attributes_type", "dict_type"):
+        return "must be a JSON object"
+    message = error["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
+    given = error["input"]
+    if isinstance(given, list | dict):
+        return message
+    return f"{message}, not {quoted(given) if isinstance(given, str) else orjson.dumps(given).decode()}"
+
+
+def invalid_request(details: Sequence[ErrorDetails]) -> Refusal:
+    errors: list[FieldError] = [
+        {"pointer": pointer(*_place(error["loc"])), "detail": _explain(error)} for error in details[:MOST_ERRORS]
+    ]
+    refusal = Refusal("invalid_request", errors[0]["detail"], at=errors[0]["pointer"])
+    refusal.errors = errors
+    return refusal
+
+
+async def _answer(request: Request, error: Any) -> Response:
+    if isinstance(error, Refusal):
+        return ProblemResponse(error)
+    if isinstance(error, RequestValidationError):
+        return ProblemResponse(invalid_request(error.errors()))
+    if isinstance(error, ClientDisconnect):
+        return Response(status_code=400)
+    if isinstance(error, HTTPException):
+        code = "method_not_allowed" if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED else "not_found"
+        detail = f"there is no route {request.method} {quoted(request.scope['path'])}; /docs lists the routes"
+        return ProblemResponse(Refusal(code, detail), error.headers)
+    return ProblemResponse(Refusal("internal_error", "fitq has a fault; the API's log has the details"))
+
+
+def answer_errors_as_problems(app: FastAPI) -> None:
+    for kind in (Refusal, RequestValidationError, ClientDisconnect, HTTPException, Exception):
+        app.add_exception_handler(kind, _answer)

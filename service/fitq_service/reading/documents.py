@@ -1,0 +1,101 @@
+"""JSON tables: `{"columns": ...}`, `{"rows": ...}` or a bare list of records."""
+
+import json
+from collections import Counter
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+
+from fitq_schemas.problems import Refusal, quoted
+from fitq_schemas.settings import Settings
+from fitq_service.reading.assembly import Reading, assemble, check_shape, unreadable
+from fitq_service.reading.cells import Cells, from_text, from_untyped
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        document = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+        # orjson keeps the last of two equal keys. Every key has a colon, so equal counts rule that out.
+        if body.count(b":") > _count_keys(document):
+            json.loads(body, object_pairs_hook=_refuse_repeats, parse_float=len)
+    except orjson.JSONDecodeError as error:
+        detail = f"the body is not JSON: {error}; check its brackets and quotes, and write a gap as null, not NaN"
+        raise Refusal("malformed_json", detail) from None
+    except (RecursionError, ValueError):
+        raise Refusal(
+            "malformed_json", "the body is nested too deeply, or has too long a number; simplify it"
+        ) from None
+    return document
+
+
+def _count_keys(value: Any) -> int:
+    """A quick count that may fall short: it looks into objects, and one level into lists of them."""
+    if isinstance(value, dict):
+        return len(value) + sum(map(_count_keys, value.values()))
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return sum(len(item) for item in value if isinstance(item, dict))
+    return 0
+
+
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
+    if len(dict(pairs)) < len(pairs):
+        name = Counter(name for name, _ in pairs).most_common(1)[0][0]
+        raise Refusal("repeated_key", f"one JSON object has the name {quoted(name)} twice; keep one, or rename it")
+
+
+def _cells(name: str, values: list[Any]) -> Cells:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {int, float}:
+        return Cells("number", np.array(values, float))
+    if kinds == {str}:
+        return from_text(pa.array(values, pa.large_string()))
+    if kinds & {list, dict}:
+        row = next(row for row, value in enumerate(values, 1) if isinstance(value, list | dict))
+        raise unreadable(f"column {quoted(name)} has a list or an object in row {row}; give one value or null")
+    spelt = [value if value is None or isinstance(value, str) else orjson.dumps(value) for value in values]
+    return from_untyped(pa.array(spelt, pa.large_string()))
+
+
+def read_columns(columns: Any, settings: Settings) -> Reading:
+    if not isinstance(columns, dict):
+        raise unreadable('"columns" must be an object that maps each name to a list of values')
+    first = next(iter(columns), "")
+    for name, values in columns.items():
+        if not isinstance(values, list):
+            raise unreadable(f"column {quoted(name)} is not a list; give one value for each row")
+        if len(values) != len(columns[first]):
+            raise unreadable(
+                f"column {quoted(name)} has {len(values):,} rows, but {quoted(first)} has {len(columns[first]):,}; "
+                "give them the same length, with null for a gap"
+            )
+    rows = len(columns.get(first, ()))
+    check_shape(rows, len(columns), settings)
+    table = assemble(list(columns), rows, (_cells(name, values) for name, values in columns.items()))
+    return Reading(table, {"format": "json"}, [])
+
+
+def read_rows(rows: Any, settings: Settings) -> Reading:
+    if not isinstance(rows, list):
+        raise unreadable('"rows" must be a list of objects')
+    for place, row in enumerate(rows, 1):
+        if not isinstance(row, dict):
+            raise unreadable(f'row {place} is not an object; write it as {{"name": value, ...}}')
+    names = list(dict.fromkeys(chain.from_iterable(rows)))
+    check_shape(len(rows), len(names), settings)
+    table = assemble(names, len(rows), (_cells(name, [row.get(name) for row in rows]) for name in names))
+    return Reading(table, {"format": "json"}, [])
+
+
+def read_json(body: bytes, settings: Settings) -> Reading:
+    document = parse_json(body)
+    if isinstance(document, list):
+        return read_rows(document, settings)
+    if isinstance(document, dict) and len(document) == 1:
+        if "columns" in document:
+            return read_columns(document["columns"], settings)
+        if "rows" in document:
+            return read_rows(document["rows"], settings)
+    raise unreadable('a JSON table is {"columns": {name: [...]}}, {"rows": [{...}]} or a list of records')
