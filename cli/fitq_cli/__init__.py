@@ -1,0 +1,1 @@
+"""The `fitq` command, which starts and supervises the other parts."""
