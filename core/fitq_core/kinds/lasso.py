@@ -94,20 +94,20 @@ def _lambdas(spec: Lasso, design: Design, rng: Generator) -> Floats:
     grid = spec.lambdas
     if isinstance(grid, GeometricGrid):
         ratio = grid.min_ratio or (1e-2 if design.y.size < len(design.terms) else 1e-4)
-        return np.exp(np.arange(grid.count) * (math.log(ratio) / max(grid.count - 1, 1)))
+        return np.exp(np.arange(grid.count, dtype=np.float64) * (math.log(ratio) / max(grid.count - 1, 1)))
     values = -np.log1p(-rng.random(grid.count)) / grid.rate if isinstance(grid, ExponentialGrid) else grid
     return np.sort(values)[::-1].copy()
 
 
 def _warnings(spec: Lasso, design: Design, path: Path, best: int, chosen: int) -> list[Notice]:
-    found = {}
+    found, rows = {}, design.y.size
     if not path.scales.all():
         if constants := [quoted(design.terms[j]) for j in np.flatnonzero(path.scales[:-1] == 0)]:
             names = ", ".join(constants[:10]) + (f" and {len(constants) - 10:,} more" if constants[10:] else "")
             found["constant_column"] = f"these terms are constant in the rows used, and get 0: {names}"
         if not path.scales[-1]:
             found["constant_response"] = "the response is constant in the rows used, so every slope is 0"
-    if path.lambdas[chosen] == 0 and path.scales[-1] and len(design.terms) + spec.intercept > design.y.size:
+    if path.lambdas[chosen] == 0 and path.scales[-1] and np.count_nonzero(path.scales[:-1]) + spec.intercept > rows:
         found["not_unique"] = (
             "at lambda 0 with more terms than rows, many sets of coefficients fit equally well; use a positive lambda"
         )

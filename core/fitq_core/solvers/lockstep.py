@@ -145,8 +145,10 @@ def advance(
         for j in range(p):
             solutions[m, j] = states[0].b[j]
         for fit, problem in enumerate(problems):
+            # A response that is constant in training has no scale, yet its held-out rows may differ.
+            center, scale = problem.scaling.center[p], problem.scaling.scale[p]
             for i in range(n):
-                residuals[fit, m, i] = problem.residual[i] * problem.scaling.scale[p]
+                residuals[fit, m, i] = problem.residual[i] * scale if scale else shifted[p, i] - center
         for i in range(n):
             mse[m] += weights[0, i] * problems[0].residual[i] ** 2
         if stop_early and path_length(mse[: m + 1], 1.0) <= m + 1:
