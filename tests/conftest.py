@@ -1,5 +1,6 @@
 import pytest
 
+from tests.cluster import Cluster
 from tests.stack import Up
 
 
@@ -13,3 +14,10 @@ def service(tmp_path_factory):
 @pytest.fixture
 def api(service):
     return service.api
+
+
+@pytest.fixture
+def cluster(tmp_path_factory):
+    """Its folder's name is short, as the path of a socket must be."""
+    with Cluster(tmp_path_factory.mktemp("c")) as started:
+        yield started

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 FITQ = str(Path(sys.executable).with_name("fitq"))
 
@@ -57,7 +58,9 @@ class Command:
         return [each for each in found if each.status() != "zombie" and having in " ".join(each.cmdline())]
 
     def fitting_processes(self):
-        return self.descendants("spawn_main")
+        """The children of `fitq worker`, which are forks of it."""
+        workers = self.descendants(" worker --workers")
+        return [each for each in workers if "worker" in each.parent().cmdline()]
 
     def stop(self, number=signal.SIGTERM):
         self.process.send_signal(number)
@@ -99,3 +102,15 @@ class Api(httpx.Client):
         job = self.submit(request, wait=60)
         assert job["status"] == "succeeded", (job["status"], job["error"])
         return job
+
+    def until(self, job, **fields):
+        """The job, once it has these values."""
+        return wait_for(lambda: (now := self.job(job)).items() >= fields.items() and now, 60, f"{fields}")
+
+    def until_ready(self, workers):
+        wait_for(lambda: self.get("/readyz").json().get("workers") == workers, 300, f"{workers} workers")
+
+    def metrics(self):
+        """Each sample's value, by its name followed by its labels' values."""
+        families = text_string_to_metric_families(self.get("/metrics").text)
+        return {" ".join([s.name, *s.labels.values()]): s.value for family in families for s in family.samples}

@@ -12,10 +12,10 @@ def listen(host: str, port: int, settings: Settings) -> socket.socket:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
         sys.exit(f"fitq: cannot listen on {host} port {port} ({error}); choose another with --port or --host")
-    if not (ip_address(listener.getsockname()[0]).is_loopback or settings.allowed_hosts):
+    if not (ip_address(listener.getsockname()[0]).is_loopback or settings.api_keys or settings.listen_without_keys):
         sys.exit(
-            f"fitq: anyone who can reach {host} could read and delete every job; if that is intended, "
-            "set FITQ_ALLOWED_HOSTS to the names that callers will use"
+            f"fitq: anyone who can reach {host} could read and delete every job; set FITQ_API_KEYS or, "
+            "if that is intended, FITQ_LISTEN_WITHOUT_KEYS=true and FITQ_ALLOWED_HOSTS"
         )
     return listener
 

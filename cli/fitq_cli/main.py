@@ -1,6 +1,7 @@
 """The command line. Each command imports only what it runs, so that all start quickly."""
 
 import argparse
+import logging
 import os
 import socket
 import sys
@@ -10,8 +11,15 @@ from platformdirs import user_data_path
 from pydantic import ValidationError
 
 from fitq_cli.listener import listen, url_of
+from fitq_runtime.logs import start_logging
 from fitq_schemas import VERSION
 from fitq_schemas.settings import Settings
+from fitq_store.connection import StoreError, Unfit, inspect
+
+# Read as numpy loads. Fitting processes share the cores, and a thread pool would not survive their fork.
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+log = logging.getLogger(__name__)
 
 
 def _positive(text: str) -> int:
@@ -51,7 +59,11 @@ def _parser() -> argparse.ArgumentParser:
     )  # fmt: skip
     api = commands.add_parser("api", parents=[address], help="run the API alone, against FITQ_REDIS_URL")
     api.add_argument("--inherited-socket", type=int, help=argparse.SUPPRESS)
-    commands.add_parser("worker", parents=[pool], help="run workers alone, against FITQ_REDIS_URL")
+    worker = commands.add_parser("worker", parents=[pool], help="run workers alone, against FITQ_REDIS_URL")
+    worker.add_argument(
+        "--alive-file", type=Path, metavar="FILE", help="touch this twice a second while able to take jobs"
+    )
+    commands.add_parser("compile", help="compile the solvers now, so that the first worker need not")
     return parser
 
 
@@ -59,16 +71,30 @@ def _settings(needs_redis: bool) -> Settings:
     try:
         settings = Settings()
     except ValidationError as error:
-        sys.exit("\n".join(f"fitq: FITQ_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()))
+        sys.exit(
+            "\n".join(
+                f"fitq: FITQ_{str(e['loc'][0]).upper()}: {e['msg'].removeprefix('Value error, ')}"
+                for e in error.errors()
+            )
+        )
     url = settings.redis_url.get_secret_value()
     if (url or needs_redis) and not url.startswith(("redis://", "rediss://", "unix://")):
         sys.exit("fitq: set FITQ_REDIS_URL to a URL such as redis://localhost:6379/0, or run `fitq up` without it")
     return settings
 
 
+def _inspect_store(settings: Settings) -> None:
+    """One role alone outlasts an outage, so only a Redis that can never serve stops it."""
+    try:
+        inspect(settings.redis_url.get_secret_value())
+    except StoreError as error:
+        log.warning("redis_unreachable", extra={"detail": str(error)})
+
+
 def main() -> None:
     arguments = _parser().parse_args()
-    settings = _settings(needs_redis=arguments.command != "up")
+    settings = _settings(needs_redis=arguments.command in ("api", "worker"))
+    start_logging(settings)
     try:
         if arguments.command == "up":
             from fitq_cli.up import run_everything
@@ -78,6 +104,7 @@ def main() -> None:
         elif arguments.command == "api":
             from fitq_service.app import serve
 
+            _inspect_store(settings)
             if arguments.inherited_socket is None:
                 listener = listen(arguments.host, arguments.port, settings)
                 print(f"fitq's API is listening on {url_of(listener)}", flush=True)
@@ -85,8 +112,14 @@ def main() -> None:
                 listener = socket.socket(fileno=arguments.inherited_socket)
             serve(settings, listener)
         else:
-            from fitq_worker.main import run_worker
+            os.environ.update(ONE_THREAD)
+            from fitq_worker.main import compile_kernels, run_worker
 
-            sys.exit(run_worker(settings, arguments.workers))
+            if arguments.command == "compile":
+                return compile_kernels()
+            _inspect_store(settings)
+            sys.exit(run_worker(settings, arguments.workers, arguments.alive_file))
+    except Unfit as error:
+        sys.exit(f"fitq: cannot use this Redis: {error}")
     except KeyboardInterrupt:
         pass

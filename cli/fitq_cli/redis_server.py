@@ -10,7 +10,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-OLDEST_VERSION = 7  # scripts need flags
+from fitq_store.connection import OLDEST_VERSION
+
 CONDA_PACKAGE = "redis-server >=7,<9"
 
 

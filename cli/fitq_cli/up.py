@@ -14,13 +14,12 @@ from json import loads
 from pathlib import Path
 
 import psutil
-from redis import Redis, RedisError
 
 from fitq_cli.listener import url_of
 from fitq_cli.parts import Part
 from fitq_cli.redis_server import server_command
 from fitq_schemas.settings import Settings
-from fitq_store import connection
+from fitq_store.connection import StoreError, inspect
 
 LOOK_SECONDS = 0.1
 STOP_SECONDS = 5
@@ -42,9 +41,8 @@ def _lock(data_dir: Path, cleanup: ExitStack) -> int:
 
 def _redis_problem(url: str) -> str | None:
     try:
-        with Redis.from_url(url, **connection.OPTIONS) as redis:
-            redis.ping()
-    except (RedisError, ValueError) as error:
+        inspect(url)
+    except StoreError as error:
         return str(error)
     return None
 

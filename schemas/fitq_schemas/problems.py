@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 
 STATUSES = {
     "malformed_json": 400,
+    "unauthorized": 401,
     "forbidden_host": 403,
     "not_found": 404,
     "method_not_allowed": 405,
@@ -17,6 +18,8 @@ STATUSES = {
     "unsupported_media_type": 415,
     "queue_full": 429,
     "internal_error": 500,
+    "out_of_memory": 503,
+    "out_of_disk": 503,
     "store_full": 503,
     "store_unavailable": 503,
 }
@@ -47,6 +50,10 @@ class Refusal(Exception):
         self.detail = f"{at}: {detail}" if at else detail
         self.errors: list[FieldError] = [] if at is None else [{"pointer": at, "detail": detail}]
         super().__init__(self.detail)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """It crosses from a reading process to the API's."""
+        return Refusal, (self.code, self.detail), self.__dict__
 
     @property
     def status(self) -> int:

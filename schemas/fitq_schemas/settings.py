@@ -1,9 +1,27 @@
 """Settings, each read from the environment variable FITQ_<NAME>."""
 
-from pydantic import ByteSize, NonNegativeFloat, PositiveInt, SecretStr
+import re
+from typing import Literal
+
+from pydantic import ByteSize, NonNegativeFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from fitq_schemas.problems import Refusal
+
+_KEY = re.compile(r"\s*([A-Za-z0-9_.@-]+):([!-~]+)\s*")
+
+
+def _owners_by_secret(api_keys: SecretStr) -> dict[str, str]:
+    owners: dict[str, str] = {}
+    for place, pair in enumerate(api_keys.get_secret_value().split(",") if api_keys else (), 1):
+        if not (key := _KEY.fullmatch(pair)):
+            raise ValueError(
+                f"entry {place} is not name:secret; use letters, digits and _.@- in a name, "
+                "and printable ASCII without commas or spaces in a secret"
+            )
+        if owners.setdefault(key[2], key[1]) != key[1]:
+            raise ValueError(f"entry {place} has another name's secret; give each name its own")
+    return owners
 
 
 class Settings(BaseSettings):
@@ -11,8 +29,12 @@ class Settings(BaseSettings):
 
     redis_url: SecretStr = SecretStr("")
     redis_max_memory: ByteSize | None = None
+    api_keys: SecretStr = SecretStr("")
     allowed_hosts: str = ""
+    listen_without_keys: bool = False
+    log_level: Literal["info", "warning", "error"] = "info"
     drain_seconds: NonNegativeFloat = 5
+    worker_memory: ByteSize | None = None
     table_cache_bytes: ByteSize = ByteSize(256 * 2**20)
 
     max_body_bytes: ByteSize = ByteSize(512 * 10**6)
@@ -24,6 +46,16 @@ class Settings(BaseSettings):
     max_lambdas: PositiveInt = 1_000
     max_folds: PositiveInt = 1_000
     max_queued_jobs: PositiveInt = 100_000
+
+    @field_validator("api_keys")
+    @classmethod
+    def _keys_are_pairs(cls, api_keys: SecretStr) -> SecretStr:
+        _owners_by_secret(api_keys)
+        return api_keys
+
+    @property
+    def owners_by_secret(self) -> dict[str, str]:
+        return _owners_by_secret(self.api_keys)
 
     def enforce(self, limit: str, count: int, what: str, way_out: str, *, at: str | None = None) -> None:
         """Refuse a `count` of `what` that is past the setting named `limit`."""

@@ -13,13 +13,15 @@ from fastapi import FastAPI
 
 from fitq_schemas import VERSION
 from fitq_schemas.settings import Settings
+from fitq_service.access import Access
 from fitq_service.context import Context
 from fitq_service.errors import answer_errors_as_problems
-from fitq_service.guard import HostGuard
 from fitq_service.openapi import complete_schema
-from fitq_service.routes import datasets, health, jobs
+from fitq_service.readers import Readers
+from fitq_service.routes import datasets, health, jobs, metrics
+from fitq_service.uploads import warm_up
 from fitq_store.endings import Endings
-from fitq_store.store import Store
+from fitq_store.link import Link
 
 DESCRIPTION = "POST a table and a fit spec, then poll the job or wait for it with `Prefer: wait=N`."
 SHUTDOWN_SECONDS = 5
@@ -30,14 +32,14 @@ KEEP_ALIVE_SECONDS = 95
 def create_app(settings: Settings, stopping: threading.Event) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        store = Store(settings)
-        endings = Endings(store.redis)
-        app.state.context = Context(settings, store, endings, stopping)
+        link = Link(settings)
+        endings = Endings(link.redis)
+        app.state.context = Context(settings, link, endings, Readers(settings, warm_up), stopping)
         listening = asyncio.create_task(endings.listen())
         gc.freeze()
         yield
         listening.cancel()
-        await store.redis.aclose()
+        await link.redis.aclose()
 
     app = FastAPI(
         title="fitq",
@@ -45,14 +47,16 @@ def create_app(settings: Settings, stopping: threading.Event) -> FastAPI:
         description=DESCRIPTION,
         lifespan=lifespan,
         redoc_url=None,
+        # Its records would quote callers' data.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         separate_input_output_schemas=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (jobs, datasets, health):
+    for module in (jobs, datasets, health, metrics):
         app.include_router(module.router)
-    app.add_middleware(HostGuard, allowed_hosts=settings.allowed_hosts)
+    app.add_middleware(Access, settings=settings)
     answer_errors_as_problems(app)
-    complete_schema(app)
+    complete_schema(app, bool(settings.api_keys))
     return app
 
 
@@ -66,7 +70,7 @@ def serve(settings: Settings, listener: socket.socket) -> None:
 
     config = uvicorn.Config(
         create_app(settings, stopping),
-        log_level="warning",
+        log_config=None,
         access_log=False,
         proxy_headers=False,
         ws="none",

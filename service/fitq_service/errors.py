@@ -19,7 +19,8 @@ from fitq_schemas.problems import FieldError, Problem, Refusal, pointer, quoted
 MEDIA_TYPE = "application/problem+json"
 MOST_ERRORS = 20
 LINGER_SECONDS = 10
-RETRY_AFTER = {429: "5", 503: "2"}
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "2"}}
+FAULT = "fitq has a fault; the API's log has the details"
 
 
 class ProblemResponse(Response):
@@ -35,9 +36,7 @@ class ProblemResponse(Response):
         }
         if refusal.errors or status == HTTPStatus.UNPROCESSABLE_ENTITY:
             problem["errors"] = refusal.errors or [{"pointer": "", "detail": refusal.detail}]
-        super().__init__(orjson.dumps(problem), status, headers)
-        if status in RETRY_AFTER:
-            self.headers["Retry-After"] = RETRY_AFTER[status]
+        super().__init__(orjson.dumps(problem), status, headers or HEADERS.get(status))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
@@ -90,7 +89,7 @@ async def _answer(request: Request, error: Any) -> Response:
         code = "method_not_allowed" if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED else "not_found"
         detail = f"there is no route {request.method} {quoted(request.scope['path'])}; /docs lists the routes"
         return ProblemResponse(Refusal(code, detail), error.headers)
-    return ProblemResponse(Refusal("internal_error", "fitq has a fault; the API's log has the details"))
+    return ProblemResponse(Refusal("internal_error", FAULT))
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from fitq_schemas.jobs import Job
 from fitq_schemas.problems import Problem
+from fitq_service.access import PUBLIC_PATHS
 from fitq_service.errors import MEDIA_TYPE
 from fitq_service.reading.formats import READERS
 
@@ -97,10 +98,15 @@ UPLOAD: dict[str, Any] = {
 }
 
 
-def complete_schema(app: FastAPI) -> None:
+def complete_schema(app: FastAPI, needs_key: bool) -> None:
     """Add to the schema, which FastAPI then keeps."""
     schema = app.openapi()
     problem = TypeAdapter(Problem).json_schema(ref_template="#/components/schemas/{model}")
     schema["components"]["schemas"] |= {**problem.pop("$defs"), "Problem": problem}
+    if needs_key:
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        for path in schema["paths"].keys() - PUBLIC_PATHS:
+            for operation in schema["paths"][path].values():
+                operation["security"] = [{"key": []}]
     # Added last, because FastAPI would drop the null in "cv": null.
     schema["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]["application/json"]["examples"] = _fit_examples()

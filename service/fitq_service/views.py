@@ -1,18 +1,16 @@
 """Stored records as JSON. Specs, results and column facts are spliced in as they are, never parsed."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from datetime import datetime, timedelta
-from hashlib import sha256
 from typing import Any
 
 import orjson
 from fastapi import Response
+from fastapi.responses import StreamingResponse
 
-from fitq_core.table import EPOCH, encode
-from fitq_service.reading.assembly import Reading
-from fitq_store.blobs import cut
-from fitq_store.records import DatasetRecord, JobRecord, NewDataset
-from fitq_store.store import new_id
+from fitq_core.table import EPOCH
+from fitq_store.records import DatasetRecord, JobRecord
+from fitq_store.store import Store
 
 
 def _moment(milliseconds: int | None) -> datetime | None:
@@ -44,24 +42,28 @@ def job_view(job: JobRecord) -> dict[str, Any]:
         "progress": {"done": int(job.status == "succeeded"), "total": 1},
         "version": job.version,
         "spec": _spliced(job.spec),
-        "result": _spliced(job.result),
         "error": _spliced(job.error),
+        "result": _spliced(job.first_piece or None),
     }
+
+
+def job_response(store: Store, job: JobRecord, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """A result of several pieces is passed on one at a time, so that it stalls no other caller."""
+    if job.result_pieces <= 1:
+        return json_response(job_view(job), status, headers)
+    start = _dumps(job_view(job)).removesuffix(b"}")
+
+    async def body() -> AsyncIterator[bytes]:
+        yield start
+        async for piece in store.rest_of_result(job):
+            yield piece
+        yield b"}"
+
+    # With the length stated, a caller notices an answer that broke off.
+    length = len(start) - len(job.first_piece) + job.result_bytes + 1
+    return StreamingResponse(body(), status, {**(headers or {}), "Content-Length": str(length)}, "application/json")
 
 
 def dataset_view(dataset: DatasetRecord) -> orjson.Fragment:
     own = _dumps({"id": dataset.id, "created_at": _moment(dataset.created), "expires_at": _moment(dataset.expires)})
     return orjson.Fragment(own[:-1] + b"," + dataset.about[1:])
-
-
-def new_dataset(reading: Reading, body: bytes | None) -> NewDataset:
-    """`sha256` is of the uploaded body or, for an inline table, of its stored form."""
-    parts, digest = encode(reading.table), sha256()
-    for part in parts if body is None else [body]:
-        digest.update(part)
-    about = reading.table.facts.model_dump(exclude_none=True) | {
-        "sha256": digest.hexdigest(),
-        "read_as": reading.read_as,
-        "warnings": reading.warnings,
-    }
-    return NewDataset(new_id("dataset"), _dumps(about), cut(parts))

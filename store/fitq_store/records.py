@@ -27,11 +27,12 @@ class JobRecord:
     spec: bytes
     error: bytes | None
     result_blob: str
+    result_bytes: int
     result_pieces: int
-    result: bytes | None = None
+    first_piece: bytes  # of the result; empty if there is none, and in a listing
 
     @classmethod
-    def from_reply(cls, flat: list[bytes]) -> Self:
+    def from_reply(cls, flat: list[bytes], first_piece: bytes = b"") -> Self:
         fields = _as_dict(flat)
         return cls(
             id=fields[b"id"].decode(),
@@ -45,7 +46,9 @@ class JobRecord:
             spec=fields[b"spec"],
             error=fields.get(b"error"),
             result_blob=fields.get(b"result", b"").decode(),
+            result_bytes=int(fields.get(b"bytes", 0)),
             result_pieces=int(fields.get(b"pieces", 0)),
+            first_piece=first_piece,
         )
 
     @property

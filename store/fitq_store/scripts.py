@@ -3,16 +3,22 @@
 from functools import cache
 from importlib.resources import files
 
-QUEUE = "fitq:queue"
+# The version of everything stored: keys, records, tables and results.
+FORMAT = 1
+NEWER_FORMAT = "NEWERFORMAT"
+QUEUES = ("fitq:queue",)
 TASK = "fitq.run"
 ENDED = "fitq:ended"
 
 _FOLDER = files("fitq_store") / "lua"
+_SHARED = ("records", "datasets", "steps", "jobs")
+_NAMES = f"""local FORMAT, NEWER_FORMAT, TASK, ENDED = {FORMAT}, '{NEWER_FORMAT}', '{TASK}', '{ENDED}'
+local JOBS = 'queue'
+local QUEUES = {{ JOBS }}"""
 
 
 @cache
 def source(name: str) -> str:
     flags, body = (_FOLDER / f"{name}.lua").read_text("utf-8").split("\n", 1)
-    names = f"local QUEUE, TASK, ENDED = '{QUEUE}', '{TASK}', '{ENDED}'"
-    shared = [(_FOLDER / "lib" / f"{part}.lua").read_text("utf-8") for part in ("records", "datasets", "jobs")]
-    return "\n".join([flags, names, *shared, body])
+    shared = [(_FOLDER / "lib" / f"{part}.lua").read_text("utf-8") for part in _SHARED]
+    return "\n".join([flags, _NAMES, *shared, body])

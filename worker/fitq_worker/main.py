@@ -1,9 +1,11 @@
 """Run a worker: a Celery pool of fitting processes, and their keeper."""
 
+import gc
+import logging
 import os
 import secrets
-import sys
 import warnings
+from pathlib import Path
 
 from celery import signals
 from celery.exceptions import SecurityWarning
@@ -16,25 +18,26 @@ from fitq_worker.app import app
 from fitq_worker.keeper import Keeper
 from fitq_worker.runner import WORKER_ID_VARIABLE
 
-ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+log = logging.getLogger(__name__)
 
 
 def compile_kernels() -> None:
-    """Fill the cache once, so that the children need not all compile at the same time."""
+    """Load the kernels once for the whole pool, compiling them if the cache lacks them."""
     done = CACHE_FOLDER / "complete"
-    if not done.exists():
-        print("Compiling the solvers, once for this version: about half a minute.", file=sys.stderr, flush=True)
-        warm_up()
+    if is_new := not done.exists():
+        log.warning("compiling", extra={"detail": "compiling the solvers, once for this version: about a minute"})
+    warm_up()
+    if is_new:
         done.touch()
 
 
-def run_worker(settings: Settings, processes: int) -> int:
-    os.environ.update(ONE_THREAD)
+def run_worker(settings: Settings, processes: int, alive_file: Path | None) -> int:
     os.environ[WORKER_ID_VARIABLE] = worker_id = secrets.token_hex(8)
     compile_kernels()
+    gc.freeze()
     # Celery's advice to root names an option that fitq lacks, and guards against pickles, which it refuses.
     warnings.simplefilter("ignore", SecurityWarning)
-    keeper = Keeper(Leases(settings, worker_id))
+    keeper = Keeper(Leases(settings, worker_id), alive_file)
 
     def drain(**_: object) -> None:
         keeper.drain(settings.drain_seconds)

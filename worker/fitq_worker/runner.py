@@ -10,22 +10,28 @@ from functools import cache
 from typing import TypeVar
 
 import orjson
+import psutil
 from cachetools import LRUCache
-from threadpoolctl import threadpool_limits
 
 from fitq_core.fitting import run_fit
 from fitq_core.table import Table, decode
 from fitq_core.warm_up import warm_up
+from fitq_runtime.memory import be_killed_first, limit_growth
 from fitq_schemas.jobs import FitRequest
 from fitq_schemas.problems import Refusal
 from fitq_schemas.results import Notice
 from fitq_schemas.settings import Settings
-from fitq_store.leases import Claim, Leases, StoreError
+from fitq_store.connection import StoreError
+from fitq_store.leases import Claim, Leases
 
 WORKER_ID_VARIABLE = "FITQ_INTERNAL_WORKER_ID"
 RETRY_SECONDS = 0.5
 # Roughly what Python spends on a column's facts, and on a text beyond its characters.
 COLUMN_BYTES, TEXT_BYTES = 1500, 60
+NO_MEMORY: Notice = {
+    "code": "out_of_memory",
+    "detail": "the job needs more memory than a worker may use; fit fewer rows or terms, or raise FITQ_WORKER_MEMORY",
+}
 
 log = logging.getLogger(__name__)
 Value = TypeVar("Value")
@@ -50,10 +56,17 @@ class Runner:
         self._settings, self._leases = settings, leases
         self._tables: LRUCache[str, Table] = LRUCache(settings.table_cache_bytes, _size)
 
-    def run(self, job_id: str) -> None:
-        if claim := _patiently(lambda: self._leases.claim(job_id, os.getpid())):
-            outcome = self._outcome(claim)
-            _patiently(lambda: self._leases.finish(claim, outcome))
+    def run(self, step: str) -> None:
+        if not (claim := _patiently(lambda: self._leases.claim(step, os.getpid()))):
+            return
+        started = time.monotonic()
+        outcome = self._outcome(claim)
+        ending = _patiently(lambda: self._leases.finish(claim, outcome))
+        context = {"job": claim.job_id, "attempt": claim.attempt, "seconds": round(time.monotonic() - started, 4)}
+        log.info("finished", extra=context | {"outcome": ending})
+        if outcome is NO_MEMORY:
+            # Compiled code does not free its arrays when it raises; the pool starts a new process.
+            os._exit(1)
 
     def _table(self, claim: Claim) -> Table:
         if (table := self._tables.get(claim.dataset)) is None:
@@ -69,13 +82,9 @@ class Runner:
         except Refusal as refusal:
             return {"code": refusal.code, "detail": refusal.detail}
         except MemoryError:
-            self._tables.clear()
-            return {
-                "code": "out_of_memory",
-                "detail": "the worker ran out of memory; fit fewer rows or terms",
-            }
+            return NO_MEMORY
         except Exception:
-            log.exception("job %s failed", claim.job_id)
+            log.exception("fit_failed", extra={"job": claim.job_id})
             return {
                 "code": "internal_error",
                 "detail": "fitq has a fault; the worker's log has it under this job's id",
@@ -85,11 +94,11 @@ class Runner:
 @cache
 def runner() -> Runner:
     """This process's runner. The first call warms the process up, and only then counts it as ready."""
-    # The processes share the cores, and more threads would change the order of sums.
-    threadpool_limits(1)
+    be_killed_first()
     warm_up()
     gc.freeze()
     settings = Settings()
+    limit_growth(settings.worker_memory or psutil.virtual_memory().total // 2)
     leases = Leases(settings, os.environ[WORKER_ID_VARIABLE])
     _patiently(lambda: leases.enlist(os.getpid()))
     return Runner(settings, leases)

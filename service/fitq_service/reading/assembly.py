@@ -29,7 +29,7 @@ def unreadable(detail: str) -> Refusal:
 def check_shape(rows: int, columns: int, settings: Settings) -> None:
     """Call this before reading the cells."""
     settings.enforce("max_columns", columns, "columns", "send fewer")
-    settings.enforce("max_cells", rows * columns, "cells", "send fewer rows or columns")
+    settings.enforce("max_cells", rows * columns, "or more cells", "send fewer rows or columns")
 
 
 def dropped_row_names(name: str) -> Notice:

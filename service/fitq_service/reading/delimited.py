@@ -14,6 +14,7 @@ from fitq_schemas.problems import quoted
 from fitq_schemas.settings import Settings
 from fitq_service.reading.assembly import Reading, assemble, check_shape, dropped_row_names, unreadable
 from fitq_service.reading.cells import GAP_SPELLINGS, NUMBER, from_untyped
+from fitq_service.reading.counting import count_unquoted
 
 BLOCK_BYTES = 2**24
 SAMPLE_BYTES = 2**16
@@ -90,12 +91,11 @@ def read_delimited(body: bytes, settings: Settings, delimiter: str) -> Reading:
         raise unreadable("the file is empty; send a header and at least one row")
     _check_header(header)
 
+    mark, per_row = (delimiter.encode(), len(header) - 1) if len(header) > 1 else (b"\n", 1)
+    check_shape(count_unquoted(body, mark, settings.max_cells + len(header)) // per_row - 1, len(header), settings)
     has_quotes = b'"' in body
     if has_quotes or len(header) == 1:
-        rows = sum(1 for _ in islice(records, settings.max_cells // len(header) + 1))
-    else:
-        rows = body.count(delimiter.encode()) // (len(header) - 1) - 1
-    check_shape(rows, len(header), settings)
+        check_shape(sum(1 for _ in islice(records, settings.max_cells // len(header) + 1)), len(header), settings)
 
     places = [str(place) for place in range(len(header))]
     try:

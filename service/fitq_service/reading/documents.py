@@ -13,13 +13,25 @@ from fitq_schemas.problems import Refusal, quoted
 from fitq_schemas.settings import Settings
 from fitq_service.reading.assembly import Reading, assemble, check_shape, unreadable
 from fitq_service.reading.cells import Cells, from_text, from_untyped
+from fitq_service.reading.counting import count_unquoted
 
 
-def parse_json(body: bytes) -> Any:
+def _check_values(unescaped: bytes, settings: Settings, spare: int) -> None:
+    """Parsed values take ten times the memory of their text, so they are counted first."""
+    for marks, extra in ((b",", spare - 1), (b"[{", spare + settings.max_columns + 2)):
+        if len(unescaped) > settings.max_cells + extra:
+            count = count_unquoted(unescaped, marks, settings.max_cells + extra) - extra
+            settings.enforce("max_cells", count, "or more values", "send fewer rows or columns")
+
+
+def parse_json(body: bytes, settings: Settings, spare_values: int = 0) -> Any:
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in body else body
+    _check_values(unescaped, settings, spare_values)
     try:
         document = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
         # orjson keeps the last of two equal keys. Every key has a colon, so equal counts rule that out.
-        if body.count(b":") > _count_keys(document):
+        keys = _count_keys(document)
+        if body.count(b":") > keys and count_unquoted(unescaped, b":", keys) > keys:
             json.loads(body, object_pairs_hook=_refuse_repeats, parse_float=len)
     except orjson.JSONDecodeError as error:
         detail = f"the body is not JSON: {error}; check its brackets and quotes, and write a gap as null, not NaN"
@@ -90,7 +102,7 @@ def read_rows(rows: Any, settings: Settings) -> Reading:
 
 
 def read_json(body: bytes, settings: Settings) -> Reading:
-    document = parse_json(body)
+    document = parse_json(body, settings)
     if isinstance(document, list):
         return read_rows(document, settings)
     if isinstance(document, dict) and len(document) == 1:

@@ -1,25 +1,29 @@
 """Parquet and Arrow IPC, whose columns say what they are."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import parquet, types
 
+from fitq_runtime.memory import growing_by_at_most
 from fitq_schemas.settings import Settings
 from fitq_service.reading import cells
 from fitq_service.reading.assembly import Reading, assemble, check_shape, dropped_row_names, unreadable
 
 PANDAS_INDEX = re.compile(r"__index_level_\d+__")
-UNPACKED = ("bytes once unpacked", "send fewer rows or columns")
+UNPACKED = ("or more bytes once unpacked", "send fewer rows or columns")
+# What the libraries may take beside the table itself, for threads and buffers.
+WORKING_BYTES = 2**28
 
 
 def _cells(column: pa.ChunkedArray) -> cells.Cells:
     kind = column.type
     if types.is_dictionary(kind) and _is_text(kind.value_type):
-        return cells.levels(column.cast(pa.dictionary(kind.index_type, pa.large_string())).cast(pa.large_string()))
-    if types.is_dictionary(kind):
+        return _factor(column.cast(pa.dictionary(pa.int64(), pa.large_string())).combine_chunks())
+    if types.is_dictionary(kind) and (types.is_primitive(kind.value_type) or types.is_decimal(kind.value_type)):
         return _cells(column.cast(kind.value_type))
     if types.is_integer(kind) or types.is_floating(kind) or types.is_null(kind):
         return cells.numbers(column.cast(pa.float64(), safe=False).to_numpy())
@@ -32,6 +36,13 @@ def _cells(column: pa.ChunkedArray) -> cells.Cells:
     return cells.unusable(len(column), f"has the type {str(kind)[:80]}; convert it to numbers, dates or text")
 
 
+def _factor(column: pa.DictionaryArray) -> cells.Cells:
+    """Only the dictionary is read as text: a long level in every row would otherwise fill the memory."""
+    used = pc.unique(column.indices)
+    levels = cells.levels(column.dictionary.take(used))
+    return cells.Cells("text", levels.values[pc.index_in(column.indices, used).to_numpy()], levels.texts)
+
+
 def _is_text(kind: pa.DataType) -> bool:
     return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
 
@@ -40,13 +51,45 @@ def _is_text(kind: pa.DataType) -> bool:
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
+    except MemoryError:
+        raise
     except (pa.ArrowException, OSError, ValueError) as error:
         reason = str(error).partition("\n")[0][:200]
         raise unreadable(f"the body is not a whole {name} file ({reason}); check it and its Content-Type") from None
 
 
+@contextmanager
+def _unpacking(settings: Settings) -> Iterator[None]:
+    """Neither format declares all that it unpacks to, so the memory for it is capped."""
+    try:
+        with growing_by_at_most(settings.max_body_bytes + WORKING_BYTES):
+            yield
+    except MemoryError:
+        settings.enforce("max_body_bytes", settings.max_body_bytes + 1, *UNPACKED)
+
+
+def _without_views(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Views may share their bytes, and so hide their size."""
+    fields = [
+        field.with_type(pa.large_string()) if types.is_string_view(field.type) else field for field in batch.schema
+    ]
+    return batch.cast(pa.schema(fields)) if pa.string_view() in batch.schema.types else batch
+
+
+def _gather(batches: Iterable[pa.RecordBatch], settings: Settings) -> pa.Table:
+    kept, rows, size = [], 0, 0
+    with _unpacking(settings):
+        for batch in batches:
+            rows += batch.num_rows
+            check_shape(rows, batch.num_columns, settings)
+            batch.validate(full=True)
+            kept.append(_without_views(batch))
+            size += kept[-1].nbytes
+            settings.enforce("max_body_bytes", size, *UNPACKED)
+    return pa.Table.from_batches(kept) if kept else pa.table({})
+
+
 def _from_arrow(table: pa.Table, name: str) -> Reading:
-    table.validate(full=True)
     names = table.column_names
     kept = [place for place, name in enumerate(names) if not PANDAS_INDEX.fullmatch(name)]
     warnings = [dropped_row_names(name) for name in names if PANDAS_INDEX.fullmatch(name)]
@@ -60,7 +103,7 @@ def read_parquet(body: bytes, settings: Settings) -> Reading:
         groups = [file.metadata.row_group(place) for place in range(file.num_row_groups)]
         check_shape(sum(group.num_rows for group in groups), file.metadata.num_columns, settings)
         settings.enforce("max_body_bytes", sum(group.total_byte_size for group in groups), *UNPACKED)
-        return _from_arrow(file.read(), "parquet")
+        return _from_arrow(_gather(file.iter_batches(), settings), "parquet")
 
 
 def read_arrow(body: bytes, settings: Settings) -> Reading:
@@ -69,12 +112,5 @@ def read_arrow(body: bytes, settings: Settings) -> Reading:
             reader = pa.ipc.open_file(body)
             source = map(reader.get_batch, range(reader.num_record_batches))
         else:
-            reader = source = pa.ipc.open_stream(body)
-        batches, rows, size = [], 0, 0
-        for batch in source:
-            batch.validate()
-            batches.append(batch)
-            rows, size = rows + batch.num_rows, size + batch.nbytes
-            check_shape(rows, batch.num_columns, settings)
-            settings.enforce("max_body_bytes", size, *UNPACKED)
-        return _from_arrow(pa.Table.from_batches(batches, reader.schema), "arrow")
+            source = pa.ipc.open_stream(body)
+        return _from_arrow(_gather(source, settings), "arrow")

@@ -28,4 +28,4 @@ async def health() -> Alive:
 @router.get("/readyz", responses=openapi.problems(503))
 async def readiness(request: Request) -> Ready:
     """200 while Redis answers, with the number of worker processes that are ready to fit."""
-    return Ready(workers=await context_of(request).store.ready_workers())
+    return Ready(workers=(await context_of(request).link.measures())["workers"])

@@ -1,16 +1,20 @@
 #!lua flags=allow-oom
-local worker, pid, id = unpack(ARGV)
+local worker, pid, step = unpack(ARGV)
+local id, queue, holder = fields(key('step', step), 'job', 'queue', 'holder')
 
 -- The process may already hold it, if the reply to its first claim was lost.
-if not is_held_by(id, worker, pid) then
-  if call('HGET', key('job', id), 'status') ~= 'queued' or fail_if_overdue(id) then return nil end
-  if call('HGET', key('worker', worker), pid) == CONDEMNED then return publish(id, 'RPUSH') end
+if not is_held_by(step, worker, pid) then
+  if not id or holder or fail_if_overdue(step) then return nil end
+  if call('HGET', key('worker', worker), pid) == CONDEMNED then return publish(step, 'RPUSH') end
+  call('ZREM', key('waiting', queue), step)
+  call('HSET', key('step', step), 'holder', worker .. ':' .. pid)
+  call('HSET', key('worker', worker), pid, step)
+  call('HSET', key('job', id), 'attempts', call('HINCRBY', key('step', step), 'attempt', 1))
   set_status(id, 'running')
-  call('HSET', key('job', id), 'holder', worker .. ':' .. pid)
-  call('HSETNX', key('job', id), 'started', now)
-  call('HINCRBY', key('job', id), 'attempts', 1)
-  call('HSET', key('worker', worker), pid, id)
+  if call('HSETNX', key('job', id), 'started', now) == 1 then
+    observe('wait', now - call('HGET', key('job', id), 'created'))
+  end
 end
-call('ZADD', key('leases'), now + LEASE, id)
-local attempt, spec, dataset = fields(key('job', id), 'attempts', 'spec', 'dataset')
-return { attempt, spec, dataset, call('HGET', key('dataset', dataset), 'pieces') }
+call('ZADD', key('leases'), now + LEASE, step)
+local spec, dataset = fields(key('job', id), 'spec', 'dataset')
+return { id, call('HGET', key('step', step), 'attempt'), spec, dataset, call('HGET', key('dataset', dataset), 'pieces') }

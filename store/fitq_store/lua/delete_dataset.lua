@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
-local id = ARGV[1]
-local absent = absence('dataset', id)
+local owner, id = unpack(ARGV)
+local absent = absence(owner, 'dataset', id)
 if absent then return { absent } end
 remove_dataset(id, false)
 return { 'ok' }

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
-local id = ARGV[1]
-local absent = absence('job', id)
+local owner, id = unpack(ARGV)
+local absent = absence(owner, 'job', id)
 if absent then return { absent } end
-if is_unfinished(id) then end_job(id, 'cancelled') end
+end_job(id, 'cancelled')
 remove_job(id, false)
 return { 'ok' }

@@ -1,19 +1,23 @@
 #!lua flags=no-writes
--- Records that are in every named index, newest first, from below a sequence number. It looks at a
--- bounded stretch, and says where to go on if that did not fill the page.
-local kind, below, wanted = ARGV[1], ARGV[2], tonumber(ARGV[3])
+-- An owner's records that are in every named index, newest first, from below a sequence number. It looks
+-- at a bounded stretch and returns a bounded size, with where to go on.
+local owner, kind, below, wanted, room = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
 local STRETCH = 500
 
-local indexes = { key(kind .. 's') }
-for place = 4, #ARGV do table.insert(indexes, key(kind .. 's', ARGV[place])) end
+local indexes = { key(kind .. 's', owner) }
+for place = 6, #ARGV do table.insert(indexes, key(kind .. 's', owner, ARGV[place])) end
 table.sort(indexes, function(one, other) return call('ZCARD', one) < call('ZCARD', other) end)
 
 local found = {}
 local stretch = call('ZRANGE', indexes[1], '(' .. below, '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, STRETCH)
 for _, id in ipairs(stretch) do
-  local matches = not absence(kind, id)
+  local matches = not absence(owner, kind, id)
   for _, index in ipairs(indexes) do matches = matches and call('ZSCORE', index, id) end
-  if matches then table.insert(found, { call('ZSCORE', indexes[1], id), call('HGETALL', key(kind, id)) }) end
-  if #found == wanted then return { found, '' } end
+  if matches then
+    if #found == wanted or room <= 0 then return { found, 0, below, 'full' } end
+    table.insert(found, call('HGETALL', key(kind, id)))
+    room = room - call('HSTRLEN', key(kind, id), kind == 'job' and 'spec' or 'about')
+  end
+  below = call('ZSCORE', indexes[1], id)
 end
-return { found, #stretch == STRETCH and call('ZSCORE', indexes[1], stretch[STRETCH]) or '' }
+return { found, room, below, #stretch == STRETCH and 'unfinished' or 'last' }

@@ -1,4 +1,4 @@
 #!lua flags=no-writes
-local id = ARGV[1]
-local absent = absence('dataset', id)
+local owner, id = unpack(ARGV)
+local absent = absence(owner, 'dataset', id)
 return absent and { absent } or { 'ok', call('HGETALL', key('dataset', id)) }

@@ -1,4 +1,4 @@
 #!lua flags=no-writes
-local id = ARGV[1]
-local absent = absence('job', id)
-return absent and { absent } or job_reply(id, true)
+local owner, id = unpack(ARGV)
+local absent = absence(owner, 'job', id)
+return absent and { absent } or job_reply(id)

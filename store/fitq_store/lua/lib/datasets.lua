@@ -1,12 +1,12 @@
 -- A dataset's bytes stay while a job holds it: an upload until the job ends, an inline table until it goes.
-local function store_dataset(id, about, retention, pieces, last_piece, inline)
+local function store_dataset(owner, id, about, retention, pieces, last_piece, inline)
   if not commit_blob(id, pieces, last_piece) then return false end
-  call('HSET', key('dataset', id), 'id', id, 'created', now, 'about', about, 'pieces', pieces,
+  call('HSET', key('dataset', id), 'id', id, 'owner', owner, 'created', now, 'about', about, 'pieces', pieces,
     'retention', retention)
   if inline then
     call('HSET', key('dataset', id), 'inline', 1)
   else
-    call('ZADD', key('datasets'), call('INCR', key('sequence')), id)
+    call('ZADD', key('datasets', owner), next_sequence(), id)
     keep_for('dataset', id, retention)
   end
   return true
@@ -18,8 +18,7 @@ end
 
 local function remove_dataset(id, expired)
   call('HSET', key('dataset', id), 'hidden', 1)
-  call('ZREM', key('datasets'), id)
-  leave_marker('dataset', id, expired)
+  unlist('dataset', id, expired)
   free_if_unheld(id)
 end
 

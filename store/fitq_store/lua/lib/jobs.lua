@@ -1,84 +1,75 @@
+local MOST_CRASHES = 3
+
+-- Pairs of an action and a job, for the keeper to log.
+local events = {}
+
 local function set_status(id, status)
-  local old, sequence = fields(key('job', id), 'status', 'sequence')
-  if old then call('ZREM', key('jobs', 'status', old), id) end
-  call('ZADD', key('jobs', 'status', status), sequence, id)
+  local old, sequence, owner = fields(key('job', id), 'status', 'sequence', 'owner')
+  if old then call('ZREM', key('jobs', owner, 'status', old), id) end
+  call('ZADD', key('jobs', owner, 'status', status), sequence, id)
   call('HSET', key('job', id), 'status', status)
 end
 
-local function is_unfinished(id)
-  local status = call('HGET', key('job', id), 'status')
-  return status == 'queued' or status == 'running'
-end
-
--- Celery's message (protocol 2) in Kombu's envelope. Workers pop from the right of the list.
-local function publish(id, push)
-  local sequence = call('HGET', key('job', id), 'sequence')
-  call('HSET', key('job', id), 'published', now)
-  call(push, QUEUE, cjson.encode({
-    ['body'] = '[["' .. id .. '"], {}, {}]',
-    ['content-type'] = 'application/json',
-    ['content-encoding'] = 'utf-8',
-    ['headers'] = { lang = 'py', task = TASK, id = id .. '.' .. now, sequence = sequence },
-    ['properties'] = { delivery_tag = id .. '.' .. now, delivery_info = { exchange = '', routing_key = QUEUE } },
-  }))
-end
-
+-- A job ends once; `failure` is its error as JSON.
 local function end_job(id, status, failure)
-  local dataset, retention = fields(key('job', id), 'dataset', 'retention')
+  local dataset, retention, started, finished = fields(key('job', id), 'dataset', 'retention', 'started', 'finished')
+  if finished then return end
   set_status(id, status)
   call('HSET', key('job', id), 'finished', now)
   if failure then call('HSET', key('job', id), 'error', failure) end
-  call('ZREM', key('leases'), id)
+  for _, step in ipairs(call('SMEMBERS', key('steps', id))) do remove_step(step) end
   keep_for('job', id, retention)
   if call('HEXISTS', key('dataset', dataset), 'inline') == 0 then release_dataset(dataset, id) end
+  count(status)
+  if started then observe('run', now - started) end
   call('PUBLISH', ENDED, id)
 end
 
-local function fail_if_overdue(id)
+local function fail_job(id, code, detail)
+  end_job(id, 'failed', cjson.encode({ code = code, detail = detail }))
+  table.insert(events, { code, id })
+end
+
+local function fail_if_overdue(step)
+  local id = call('HGET', key('step', step), 'job')
   local started, limit = fields(key('job', id), 'started', 'time_limit')
   if not started or now <= started + limit then return false end
-  end_job(id, 'failed', cjson.encode({
-    code = 'time_limit',
-    detail = 'the job ran past its time_limit of ' .. limit / 1000 .. ' s; raise it, or fit a smaller model',
-  }))
+  fail_job(id, 'time_limit', 'the job ran past its time_limit of ' .. limit / 1000 .. ' s; raise it, or ask for less')
   return true
 end
 
-local function requeue(id, crashed)
-  if crashed and call('HINCRBY', key('job', id), 'crashes', 1) >= MOST_CRASHES then
-    return end_job(id, 'failed', cjson.encode({
-      code = 'worker_lost',
-      detail = 'its worker process died ' .. MOST_CRASHES .. ' times while running it, most likely for lack '
-        .. 'of memory; fit a smaller model, or give the workers more memory',
-    }))
+-- A step that its worker hands back in good order has not crashed.
+local function requeue(step, crashed)
+  local id = call('HGET', key('step', step), 'job')
+  if crashed and call('HINCRBY', key('step', step), 'crashes', 1) >= MOST_CRASHES then
+    return fail_job(id, 'worker_lost', 'its worker process died ' .. MOST_CRASHES .. ' times while running it, '
+      .. 'most likely for lack of memory; fit a smaller model, or give the workers more memory')
   end
-  call('ZREM', key('leases'), id)
+  call('ZREM', key('leases'), step)
+  call('HDEL', key('step', step), 'holder')
   set_status(id, 'queued')
-  publish(id, 'RPUSH')
-end
-
-local function is_held_by(id, worker, pid)
-  local status, holder = fields(key('job', id), 'status', 'holder')
-  return status == 'running' and holder == worker .. ':' .. pid
+  publish(step, 'RPUSH')
+  count('retries')
+  table.insert(events, { crashed and 'requeued' or 'handed_back', id })
 end
 
 local function remove_job(id, expired)
-  local status, dataset, labels, result, idempotency =
-    fields(key('job', id), 'status', 'dataset', 'labels', 'result', 'idempotency')
-  call('ZREM', key('jobs'), id)
-  call('ZREM', key('jobs', 'status', status), id)
-  for label in labels:gmatch('%S+') do call('ZREM', key('jobs', 'label', label), id) end
+  local owner, status, dataset, labels, result, idempotency =
+    fields(key('job', id), 'owner', 'status', 'dataset', 'labels', 'result', 'idempotency')
+  unlist('job', id, expired)
+  call('ZREM', key('jobs', owner, 'status', status), id)
+  for label in labels:gmatch('%S+') do call('ZREM', key('jobs', owner, 'label', label), id) end
   if result then call('UNLINK', key('blob', result)) end
-  if call('GET', key('idempotency', idempotency)) == id then call('DEL', key('idempotency', idempotency)) end
+  local submission = key('idempotency', owner, idempotency)
+  if call('GET', submission) == id then call('DEL', submission) end
   call('UNLINK', key('job', id))
-  leave_marker('job', id, expired)
   release_dataset(dataset, id, expired)
 end
 
 -- The reply for a key that already has a job, or nil.
-local function earlier_submission(idempotency, fingerprint)
-  local id = idempotency ~= '' and call('GET', key('idempotency', idempotency))
-  if not id or absence('job', id) then return nil end
+local function earlier_submission(owner, idempotency, fingerprint)
+  local id = idempotency ~= '' and call('GET', key('idempotency', owner, idempotency))
+  if not id or absence(owner, 'job', id) then return nil end
   if call('HGET', key('job', id), 'fingerprint') ~= fingerprint then return { 'idempotency_conflict' } end
-  return job_reply(id, true)
+  return job_reply(id)
 end

@@ -1,0 +1,124 @@
+"""Processes that parse bodies for the API.
+
+Parsers hold the GIL for seconds, so a thread would stall every other caller; and a file that exhausts
+memory or crashes a parser takes only its own process with it. Bytes go both ways in the body's file.
+"""
+
+import asyncio
+import gc
+import logging
+import mmap
+import os
+import signal
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from multiprocessing import get_context
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle, send_handle
+from typing import Any, TypeVar
+
+from starlette.concurrency import run_in_threadpool
+
+from fitq_runtime.logs import start_logging
+from fitq_runtime.memory import be_killed_first
+from fitq_schemas.problems import Refusal
+from fitq_schemas.settings import Settings
+from fitq_service.bodies import SMALL_BYTES, Body, no_disk
+from fitq_service.errors import FAULT
+from fitq_store.blobs import Piece
+
+PROCESSES = 2
+# After more than this, a process is replaced, which returns its memory.
+RETIRING_BYTES = 2**26
+NO_MEMORY = "the API ran out of memory while reading this body; try again, or send a smaller table or Parquet"
+
+Value = TypeVar("Value")
+# From a body, something small and the parts of something large.
+Work = Callable[[bytes, Settings], tuple[Value, Sequence[Piece]]]
+
+log = logging.getLogger(__name__)
+
+
+def _work_on_file(work: Work[Value], descriptor: int, settings: Settings) -> Value | Refusal:
+    try:
+        with os.fdopen(descriptor, "r+b") as file:
+            file.seek(0)
+            value, parts = work(file.read(), settings)
+            file.seek(0)
+            file.writelines(parts)
+            file.truncate()
+        return value
+    except Refusal as refusal:
+        return refusal
+    except MemoryError:
+        return Refusal("out_of_memory", NO_MEMORY)
+    except OSError as error:
+        return no_disk(error)
+    except Exception:
+        log.exception("reading_failed")
+        return Refusal("internal_error", FAULT)
+
+
+def _serve(api: Connection, settings: Settings, warm_up: Callable[[], object]) -> None:
+    """It ends with the API's end of the pipe, so that Ctrl-C lets an upload finish."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    start_logging(settings)
+    be_killed_first()
+    warm_up()
+    gc.freeze()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            work = api.recv()
+            api.send(_work_on_file(work, recv_handle(api), settings))
+
+
+class _Reader:
+    def __init__(self, settings: Settings, warm_up: Callable[[], object]) -> None:
+        context = get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self.process = context.Process(target=_serve, args=(theirs, settings, warm_up), daemon=True)
+        self.process.start()
+        theirs.close()
+
+    def ask(self, work: Work[Value], body: Body) -> Any:
+        body.rollover()
+        body.flush()
+        self._pipe.send(work)
+        send_handle(self._pipe, body.fileno(), self.process.pid)
+        return self._pipe.recv()
+
+
+class Readers:
+    def __init__(self, settings: Settings, warm_up: Callable[[], object]) -> None:
+        self._settings, self._warm_up = settings, warm_up
+        self._free = asyncio.Semaphore(PROCESSES)
+        self._idle = [_Reader(settings, warm_up)]
+
+    def _ask(self, work: Work[Value], body: Body, size: int) -> tuple[Value, Sequence[Piece]]:
+        try:
+            reader = self._idle.pop()
+        except IndexError:
+            reader = None
+        if reader is None or not reader.process.is_alive():
+            reader = _Reader(self._settings, self._warm_up)
+        try:
+            answer = reader.ask(work, body)
+        except (EOFError, ConnectionError):
+            log.warning("reader_lost")
+            raise Refusal("out_of_memory", NO_MEMORY) from None
+        except OSError as error:
+            raise no_disk(error) from None
+        written = os.fstat(body.fileno()).st_size
+        self._idle.append(reader if max(size, written) < RETIRING_BYTES else _Reader(self._settings, self._warm_up))
+        if isinstance(answer, Refusal):
+            raise answer
+        return answer, [memoryview(mmap.mmap(body.fileno(), 0, access=mmap.ACCESS_READ))] if written else []
+
+    async def read(self, work: Work[Value], body: Body, may_expand: bool = False) -> tuple[Value, Sequence[Piece]]:
+        """Do the work here if the body is small, unless it may be compressed."""
+        size = body.tell()
+        if size <= SMALL_BYTES and not may_expand:
+            body.seek(0)
+            return work(body.read(), self._settings)
+        async with self._free:
+            return await run_in_threadpool(self._ask, work, body, size)

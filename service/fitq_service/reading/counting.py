@@ -1,0 +1,23 @@
+"""Counting a body's separators without parsing it, so that one past a limit is refused at once."""
+
+import numpy as np
+
+STRETCH_BYTES = 2**20
+
+
+def count_unquoted(body: bytes, marks: bytes, enough: int) -> int:
+    """How many of these bytes stand outside double quotes. It stops soon after more than `enough`."""
+    total, is_quoted = 0, False
+    for first in range(0, len(body), STRETCH_BYTES):
+        stretch = np.frombuffer(body, np.uint8)[first : first + STRETCH_BYTES]
+        found, quotes = stretch == marks[0], stretch == ord('"')
+        for mark in marks[1:]:
+            found |= stretch == mark
+        if is_quoted or quotes.any():
+            flipped = np.logical_xor.accumulate(quotes)
+            found &= flipped == is_quoted
+            is_quoted ^= bool(flipped[-1])
+        total += int(np.count_nonzero(found))
+        if total > enough:
+            break
+    return total

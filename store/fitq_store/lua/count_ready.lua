@@ -1,2 +1,0 @@
-#!lua flags=no-writes
-return call('ZCOUNT', key('ready'), now, '+inf')
