@@ -2,7 +2,9 @@
 
 import asyncio
 import gc
+import signal
 import socket
+import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -77,4 +79,6 @@ def serve(settings: Settings, listener: socket.socket) -> None:
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
+    # Once stopped, uvicorn raises the signal again, and a supervisor would take that for a crash.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     Server(config).run([listener])
