@@ -12,7 +12,7 @@ from benchmarks.caller import Caller
 from benchmarks.timing import print_header, print_row, timed, under
 from fitq_schemas.settings import Settings
 from tests.oversized import CASES, JSON
-from tests.samples import ARROW, noise_table, small_fit
+from tests.samples import ARROW, CSV, noise_table, small_fit
 from tests.stack import Up
 
 SPARE_BYTES = 10**9
@@ -25,8 +25,10 @@ def time_refusals(up, settings):
         assert answer[0] == status, answer
         print_row(name, under(time.perf_counter() - start, 1))
 
-    for process in up.descendants(" api ") + up.descendants("spawn_main"):
-        process.rlimit(resource.RLIMIT_DATA, (process.memory_info().data + SPARE_BYTES, resource.RLIM_INFINITY))
+    processes = up.descendants(" api ") + up.descendants("spawn_main")
+    cap = max(process.memory_info().data for process in processes) + SPARE_BYTES
+    for process in processes:
+        process.rlimit(resource.RLIMIT_DATA, (cap, cap))
     print_header("Past the limit", "Refused in, sending included")
     pieces = [b" " * 10**6] * (settings.max_body_bytes // 10**6 + 1)
     refuse("body", "/v1/datasets", "text/csv", b"".join(pieces))
@@ -72,4 +74,5 @@ def time_stalls(up, folder):
 def main(_):
     with tempfile.TemporaryDirectory() as folder, Up(Path(folder), workers=2) as up:
         time_stalls(up, Path(folder))
+        up.api.upload(CSV)
         time_refusals(up, Settings())

@@ -36,7 +36,8 @@ def plain_service(folder):
             ["celery", f"--app={module}:queue", "--quiet", "worker", "--concurrency=2"],
         ):
             environment = os.environ | {"REDIS_URL": redis.url}
-            process = subprocess.Popen([sys.executable, "-m", *command], env=environment, stderr=subprocess.DEVNULL)
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            process = subprocess.Popen([sys.executable, "-m", *command], env=environment, **quiet)
             cleanup.callback(process.wait)
             cleanup.callback(process.terminate)
 

@@ -12,6 +12,7 @@ from types import FrameType
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from fitq_schemas import VERSION
 from fitq_schemas.settings import Settings
@@ -21,6 +22,7 @@ from fitq_service.errors import answer_errors_as_problems
 from fitq_service.openapi import complete_schema
 from fitq_service.readers import Readers
 from fitq_service.routes import datasets, health, jobs, metrics
+from fitq_service.shortcut import Shortcut
 from fitq_service.uploads import warm_up
 from fitq_store.endings import Endings
 from fitq_store.link import Link
@@ -31,7 +33,7 @@ SHUTDOWN_SECONDS = 5
 KEEP_ALIVE_SECONDS = 95
 
 
-def create_app(settings: Settings, stopping: threading.Event) -> FastAPI:
+def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         link = Link(settings)
@@ -41,7 +43,7 @@ def create_app(settings: Settings, stopping: threading.Event) -> FastAPI:
         gc.freeze()
         yield
         listening.cancel()
-        await link.redis.aclose()
+        await link.close()
 
     app = FastAPI(
         title="fitq",
@@ -56,10 +58,9 @@ def create_app(settings: Settings, stopping: threading.Event) -> FastAPI:
     )
     for module in (jobs, datasets, health, metrics):
         app.include_router(module.router)
-    app.add_middleware(Access, settings=settings)
     answer_errors_as_problems(app)
     complete_schema(app, bool(settings.api_keys))
-    return app
+    return Access(Shortcut(app, jobs.BUSIEST), settings)
 
 
 def serve(settings: Settings, listener: socket.socket) -> None:
@@ -76,6 +77,7 @@ def serve(settings: Settings, listener: socket.socket) -> None:
         access_log=False,
         proxy_headers=False,
         ws="none",
+        server_header=False,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )

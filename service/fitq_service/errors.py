@@ -78,7 +78,7 @@ def invalid_request(details: Sequence[ErrorDetails]) -> Refusal:
     return refusal
 
 
-async def _answer(request: Request, error: Any) -> Response:
+async def answer(request: Request, error: Any) -> Response:
     if isinstance(error, Refusal):
         return ProblemResponse(error)
     if isinstance(error, RequestValidationError):
@@ -94,4 +94,4 @@ async def _answer(request: Request, error: Any) -> Response:
 
 def answer_errors_as_problems(app: FastAPI) -> None:
     for kind in (Refusal, RequestValidationError, ClientDisconnect, HTTPException, Exception):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, answer)

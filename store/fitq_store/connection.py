@@ -12,9 +12,10 @@ from fitq_store.scripts import FORMAT, NEWER_FORMAT, source
 OLDEST_VERSION = 7  # scripts need flags
 # A script is safe to repeat, so one retry hides a connection that a restart left stale.
 RETRIES = 1
+TIMEOUT_SECONDS = 5
 
 OPTIONS: dict[str, Any] = {
-    "socket_timeout": 5,
+    "socket_timeout": TIMEOUT_SECONDS,
     "socket_connect_timeout": 2,
     "socket_read_size": 2**18,
     "protocol": 2,

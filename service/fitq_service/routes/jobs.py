@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.routing import APIRoute
 
 from fitq_schemas.jobs import Job, JobPage
 from fitq_schemas.problems import Refusal
@@ -32,6 +33,8 @@ def _deadline(request: Request) -> float:
 
 
 async def _until_ended(request: Request, job: JobRecord, ended: asyncio.Event) -> JobRecord:
+    if job.has_ended:
+        return job
     deadline, stopping = _deadline(request), context_of(request).stopping
     while not job.has_ended and not stopping.is_set() and (left := deadline - time.monotonic()) > 0:
         with suppress(TimeoutError):
@@ -96,3 +99,6 @@ async def cancel_job(request: Request, id: str) -> Response:
 async def delete_job(request: Request, id: str) -> None:
     """Remove the job and its result, cancelling it first if need be."""
     await store_of(request).delete_job(id)
+
+
+BUSIEST = [route for route in router.routes if isinstance(route, APIRoute) and route.endpoint in (get_job, submit_job)]
