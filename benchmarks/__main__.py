@@ -1,13 +1,13 @@
-"""`benchmarks/run [SUITE [ARGUMENT ...]]`. Without a suite, all that time something."""
+"""`benchmarks/run [SUITE [ARGUMENT ...]]`, where a suite is a file here with a `main`. By default, all timings."""
 
 import sys
 from importlib import import_module
 
-TIMED = ("lasso", "service", "limits")
-SUITES = (*TIMED, "soak")
+from benchmarks import rivals
+
+TIMED = ("lasso", "ols", "service", "limits")
 
 if __name__ == "__main__":
-    if not set(sys.argv[1:2]) <= set(SUITES):
-        sys.exit(f"{__doc__} The suites are {', '.join(SUITES)}.")
+    rivals.install()
     for suite in sys.argv[1:2] or TIMED:
         import_module(f"benchmarks.{suite}").main(sys.argv[2:])

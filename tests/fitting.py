@@ -6,7 +6,7 @@ import orjson
 from fitq_core.admission import admit
 from fitq_core.fitting import run_fit
 from fitq_core.table import table_of_numbers
-from fitq_schemas.jobs import FitRequest
+from fitq_schemas.requests import FitRequest
 from fitq_schemas.settings import Settings
 from fitq_service.reading.documents import read_columns
 
@@ -19,8 +19,9 @@ def fit_table(table, model=None, settings=None, **fields):
         "seed": 1,
         "model": {"kind": "lasso", **(model or {})},
     }
-    admitted = admit(FitRequest.model_validate(request | fields), table.facts, settings)
-    return orjson.loads(orjson.dumps(run_fit(admitted, table, settings), option=orjson.OPT_SERIALIZE_NUMPY))
+    admitted = admit(FitRequest.model_validate(request | fields), table.facts, None, settings)
+    result = run_fit(admitted, lambda _: table, settings).result
+    return orjson.loads(orjson.dumps(result, option=orjson.OPT_SERIALIZE_NUMPY))
 
 
 def fit_columns(columns, model=None, settings=None, **fields):

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from fitq_schemas.settings import Settings
-from fitq_store.leases import Leases
+from fitq_store.leases import Finished, Leases
 from fitq_store.scripts import QUEUES
 from tests.samples import ARROW, long_fit, noise_table, small_fit
 from tests.stack import wait_for
@@ -94,7 +94,7 @@ def test_a_lost_reply_makes_a_claim_or_a_finish_repeat_harmlessly(cluster, api):
     claim = leases.claim(step, 1)
     assert (claim.attempt, leases.claim(step, 1), leases.claim(step, 2)) == (1, claim, None)
     result = json.dumps({"text": "x" * 5_000_000}).encode()
-    assert (leases.finish(claim, result), leases.finish(claim, result)) == ("succeeded", "refused")
+    assert (leases.finish(claim, Finished(result)), leases.finish(claim, Finished(result))) == ("succeeded", "refused")
     assert api.job(job)["result"] == json.loads(result)
     assert {cluster.redis.client.ttl(name) for name in cluster.redis.names() if "blob" in name} == {-1}
 

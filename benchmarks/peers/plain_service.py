@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from fitq_core.fitting import run_fit
 from fitq_core.table import table_of_numbers
-from fitq_schemas.jobs import FitRequest
+from fitq_schemas.requests import FitRequest
 from fitq_schemas.settings import Settings
 
 SETTINGS = Settings()
@@ -34,7 +34,9 @@ class Request(BaseModel):
 def fit(request):
     columns = request["data"]["columns"]
     table = table_of_numbers(list(columns), np.array(list(columns.values())))
-    result = run_fit(FitRequest.model_validate(request | {"seed": 1}), table, SETTINGS)
+    result = run_fit(
+        FitRequest.model_validate(request | {"seed": 1, "data": {"dataset": ""}}), lambda _: table, SETTINGS
+    ).result
     return orjson.loads(orjson.dumps(result, option=orjson.OPT_SERIALIZE_NUMPY))
 
 

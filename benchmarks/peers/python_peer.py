@@ -1,13 +1,9 @@
-"""Time one Python peer, in the environment that has it: python_peer.py PEER SETTING FOLDER SECONDS."""
+"""The lasso in scikit-learn and adelie."""
 
-import json
-import statistics
-import sys
-import time
 import warnings
-from pathlib import Path
 
 import numpy as np
+from stopwatch import PEER, SETTING, numbers, report
 
 
 def scikit_learn(peer, setting, x, y, folds, lambdas):
@@ -33,20 +29,9 @@ def adelie(peer, setting, x, y, folds, lambdas):
     return fit
 
 
-def main(peer, setting, folder, seconds):
-    warnings.simplefilter("ignore")
-    y, folds, lambdas, x = (np.fromfile(Path(folder, name)) for name in ("y", "folds", "lambdas", "x"))
-    x = x.reshape(-1, y.size).T
-    # These peers do not standardise, so it is done for them, off the clock.
-    x = np.array((x - x.mean(axis=0)) / x.std(axis=0), order=setting[0])
-    fit = (adelie if peer == "adelie" else scikit_learn)(peer, setting, x, y, folds, lambdas)
-    times = []
-    while sum(times) < float(seconds):
-        start = time.perf_counter()
-        chosen = fit()
-        times.append(time.perf_counter() - start)
-    print(json.dumps({"seconds": statistics.median_low(times), "lambda": chosen}))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+warnings.simplefilter("ignore")
+y, folds, lambdas, x = map(numbers, ("y", "folds", "lambdas", "x"))
+x = x.reshape(-1, y.size).T
+# These peers do not standardise, so it is done for them, off the clock.
+x = np.array((x - x.mean(axis=0)) / x.std(axis=0), order=SETTING[0])
+report((adelie if PEER == "adelie" else scikit_learn)(PEER, SETTING, x, y, folds, lambdas))

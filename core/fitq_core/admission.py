@@ -1,50 +1,92 @@
 """The check at submit: all that a request and the column facts show to be wrong, without the cells."""
 
+from typing import TypeVar
+
 from fitq_core import refusals
-from fitq_core.fold_count import check_column_folds, check_random_folds
+from fitq_core.fold_count import check_folds
+from fitq_core.inputs import check_new_column
+from fitq_core.prediction import check_options
 from fitq_core.roles import Roles, assign_roles
 from fitq_core.selection import where_level, where_number
 from fitq_core.table import Facts, value_name
 from fitq_core.terms import check_size, check_term_names, count_terms, list_products, product_name, term_names
 from fitq_schemas.datasets import Column
-from fitq_schemas.jobs import FitRequest, Value
-from fitq_schemas.options import DEFAULT_FOLDS, RandomFolds
-from fitq_schemas.problems import Refusal, quoted
+from fitq_schemas.model import Scope
+from fitq_schemas.monte_carlo import BySeed, Subsample
+from fitq_schemas.options import DEFAULT_FOLDS, RandomFolds, fold_column
+from fitq_schemas.problems import Refusal, pointer, quoted
+from fitq_schemas.requests import ModelRequest, MonteCarloRequest, Value
 from fitq_schemas.settings import Settings
 
+# Every summary has at least this many numbers.
+FEWEST_STATISTICS = 4
 
-def admit(request: FitRequest, facts: Facts, settings: Settings) -> FitRequest:
-    """Refuse the request, or return it with its number of folds filled in where that is certain."""
-    roles, model = assign_roles(request, facts), request.model
+Request = TypeVar("Request", bound=ModelRequest)
+
+
+def admit(request: Request, facts: Facts, new: Facts | None, settings: Settings) -> Request:
+    """Refuse the request, or return it with its folds counted where that is certain. `new` is the table to predict."""
+    roles, model, columns = assign_roles(request, facts), request.model, facts.by_name
     for name, value in request.where.items():
-        _check_where(facts.by_name[name], value)
-    uses_every_row = _check_rows(request, roles, facts)
-    settings.enforce("max_lambdas", model.lambda_count, "lambdas", "ask for fewer", at="/model/lambdas")
-    _check_terms(request, roles, facts, settings, uses_every_row)
+        _check_value(columns[name], value, pointer("where", name))
+    if request.holdout is not None:
+        _check_value(columns[request.holdout.column], request.holdout.training, "/holdout/training")
+    every_row = _check_rows(request, roles, facts)
+    numeric = {name: columns[name] for name in roles.predictors}
+    for name in roles.categorical:
+        del numeric[name]
+    model.check(Scope(numeric, roles.categorical, facts.rows, settings))
+    fewest_terms = _check_terms(request, roles, facts, settings, every_row)
+    if request.predict is not None:
+        check_options(model, request.predict, "/predict")
+        for name in roles.predictors if new else ():
+            kind = columns[name].type if name in numeric else "levels"
+            check_new_column(name, new or facts, kind, columns[name].levels, "/predict/data")
 
-    if roles.folds is not None and uses_every_row:
-        check_column_folds(roles.folds, facts.by_name[roles.folds].distinct, settings)
-    if isinstance(model.cv, RandomFolds) and (uses_every_row or isinstance(model.cv.folds, int)):
-        check_random_folds(model.cv, facts.rows, settings)
-        if model.cv.folds == "auto":
-            cv = RandomFolds(folds=DEFAULT_FOLDS if facts.rows >= DEFAULT_FOLDS else "loo")
-            return request.model_copy(update={"model": model.model_copy(update={"cv": cv})})
+    units = facts.rows if request.group is None else columns[request.group].distinct
+    cv, named = model.folds, fold_column(model.folds)
+    if every_row or isinstance(getattr(cv, "folds", None), int):
+        check_folds(request, columns[named[1]].distinct if named else units, settings)
+    if every_row and isinstance(cv, RandomFolds) and cv.folds == "auto":
+        cv = RandomFolds(folds=DEFAULT_FOLDS if units >= DEFAULT_FOLDS else "loo")
+        request = request.model_copy(update={"model": model.model_copy(update={"cv": cv})})
+    if isinstance(request, MonteCarloRequest):
+        predictions = 0 if request.predict is None else new.rows if new else facts.rows * every_row
+        _check_batch(request, units, FEWEST_STATISTICS + fewest_terms + predictions, settings)
     return request
 
 
-def _check_where(column: Column, value: Value) -> None:
-    level = where_level(column, value)
+def check_kept_numbers(request: MonteCarloRequest, each: int, settings: Settings) -> None:
+    what, way_out = "numbers to keep (repetitions times statistics, terms and predictions)", "repeat or predict less"
+    settings.enforce("max_kept_numbers", request.repetitions * each, what, way_out, at="/repetitions")
+
+
+def _check_batch(request: MonteCarloRequest, units: int, numbers: int, settings: Settings) -> None:
+    settings.enforce("max_repetitions", request.repetitions, "repetitions", "ask for fewer", at="/repetitions")
+    check_kept_numbers(request, numbers, settings)
+    if isinstance(request.vary, BySeed) and not request.model.is_random:
+        detail = (
+            "nothing in this model depends on the seed, so every repetition would be the same; "
+            'vary by "bootstrap", "subsample" or "noise", or use random folds'
+        )
+        raise Refusal("nothing_to_vary", detail, at="/vary")
+    if isinstance(request.vary, Subsample):
+        request.vary.size(units)
+
+
+def _check_value(column: Column, value: Value, at: str) -> None:
+    level = where_level(column, value, at)
     if column.levels is not None and level not in column.levels:
-        raise refusals.no_such_level(column.name, level, column.levels)
+        raise refusals.no_such_level(column.name, level, column.levels, at)
     low, high = column.minimum, column.maximum
-    if low is not None and high is not None and not low <= where_number(column, value) <= high:
+    if low is not None and high is not None and not low <= where_number(column, value, at) <= high:
         span = f"{value_name(column.type, low)} to {value_name(column.type, high)}"
-        raise refusals.no_such_level(column.name, level, [span])
+        raise refusals.no_such_level(column.name, level, [span], at)
 
 
-def _check_rows(request: FitRequest, roles: Roles, facts: Facts) -> bool:
+def _check_rows(request: ModelRequest, roles: Roles, facts: Facts) -> bool:
     """Return whether the fit is sure to use every row."""
-    refusals.check_row_count(facts.rows, request.model.cv is not None)
+    refusals.check_row_count(facts.rows, request.model.folds is not None)
     chooses_rows = bool(request.where)
     if request.weights is not None:
         weights = facts.by_name[request.weights]
@@ -60,22 +102,24 @@ def _check_rows(request: FitRequest, roles: Roles, facts: Facts) -> bool:
             raise Refusal("missing_value", detail, at="/data")
         if request.missing == "error" and not chooses_rows:
             raise refusals.gap(column.name, column.first_missing_row or 0, column.missing)
-    return not (chooses_rows or with_gaps)
+    return not (chooses_rows or with_gaps or request.holdout)
 
 
-def _check_terms(request: FitRequest, roles: Roles, facts: Facts, settings: Settings, every_row: bool) -> None:
-    model, columns = request.model, facts.by_name
+def _check_terms(request: ModelRequest, roles: Roles, facts: Facts, settings: Settings, every_row: bool) -> int:
+    """Return how many terms the model has at least."""
+    expansion, columns = request.model.expansion, facts.by_name
     counts = {name: columns[name].distinct for name in roles.categorical}
-    squared = [name for name in roles.predictors if name not in counts and columns[name].distinct > 2]
-    most = count_terms(model.terms, roles.predictors, len(squared), counts)
-    if every_row:
-        check_size(most, facts.rows, counts, settings)
-    else:
-        # Rows that are left out may take levels with them, so only the least size is sure.
-        check_size(count_terms(model.terms, roles.predictors, 0, {}), 0, {}, settings)
+    plain = {*counts, *expansion.mixture}
+    squared = [name for name in roles.predictors if name not in plain and columns[name].distinct > 2]
+    most = count_terms(expansion.terms, roles.predictors, len(squared), counts)
+    # Rows that are left out may take levels with them, so only the least size is sure.
+    fewest = most if every_row else count_terms(expansion.terms, roles.predictors, 0, {})
+    check_size(fewest, facts.rows * every_row, counts if every_row else {}, settings)
 
     levels = {name: listed for name in counts if (listed := columns[name].levels) is not None}
-    if model.penalty_factors and len(levels) == len(counts) and most <= settings.max_columns:
-        products = list_products(model.terms, roles.predictors, squared)
+    named = list(request.model.named_terms())
+    if named and len(levels) == len(counts) and most <= settings.max_columns:
+        products = list_products(expansion.terms, roles.predictors, squared)
         names = [name for each in products for name in (product_name(each), *term_names(each, levels))]
-        check_term_names(model.penalty_factors, dict.fromkeys(names), "penalty_factors")
+        check_term_names(named, dict.fromkeys(names))
+    return fewest if expansion.every_level or not counts else 0

@@ -1,128 +1,149 @@
 """The numbers that a model is fitted to: the terms, the response and the weights of the rows used."""
 
-from dataclasses import dataclass
-from math import prod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
 from fitq_core.arrays import Floats, Ints
-from fitq_core.fold_count import check_column_folds, check_random_folds
+from fitq_core.fold_count import check_folds
+from fitq_core.layout import Layout, Values, reduced_columns
 from fitq_core.refusals import check_range
 from fitq_core.roles import Roles
 from fitq_core.table import Table
-from fitq_core.terms import Product, check_size, count_terms, list_products, product_name, term_names
-from fitq_schemas.jobs import FitRequest
-from fitq_schemas.options import RandomFolds
+from fitq_core.terms import check_size, count_terms, list_products
+from fitq_schemas.model import Expansion
+from fitq_schemas.options import ColumnFolds, fold_column
+from fitq_schemas.problems import Refusal, listing, quoted
+from fitq_schemas.requests import ModelRequest
 from fitq_schemas.settings import Settings
 
 # A job may hold three times its design plus 300 MB; this much of that is for the solver to plan with.
 SPARE_BYTES = 200 * 10**6
-
-
-@dataclass(frozen=True)
-class Levels:
-    names: list[str]
-    codes: Ints
+BLOCK_CELLS = 2**21
+# Shares that were rounded, such as three of 0.33, still count as a mixture.
+MIXTURE_ROUNDING = 0.025
 
 
 @dataclass(frozen=True)
 class Design:
     """Term j is matrix[places[j]]. For plain columns `matrix` is the table's own block: never write to it."""
 
+    layout: Layout
     terms: list[str]
     products: list[str]  # for each term, its name without levels
     matrix: Floats
     places: Ints
     y: Floats
     weights: Floats
-    fold_column: Levels | None
-    centers: dict[str, float]
+    units: Ints | None  # rows with the same number, from 0 without a gap, stay together; None if each is alone
+    fold_values: Floats | None  # of the column that `cv` names
+    fold_name: Callable[[float], str]
     spare_bytes: int
 
+    @property
+    def unit_count(self) -> int:
+        return self.y.size if self.units is None else int(self.units.max()) + 1
 
-def build_design(request: FitRequest, roles: Roles, table: Table, rows: Ints | None, settings: Settings) -> Design:
+    def term(self, j: int) -> Floats:
+        values: Floats = self.matrix[self.places[j]]
+        return values
+
+    def blocks(self) -> Iterator[Floats]:
+        """The terms, for some rows at a time."""
+        return (self.matrix[self.places, rows] for rows in row_blocks(self.y.size, self.places.size))
+
+    def take(self, rows: Ints, with_copies: bool = False) -> "Design":
+        """Some rows, with the same terms. Copies of a row stay together."""
+        if 2 * self.places.size >= len(self.matrix):
+            matrix, places = self.matrix.take(rows, axis=1), self.places
+        else:
+            matrix, places = self.matrix[self.places[:, None], rows], np.arange(self.places.size)
+        units = self.units[rows] if self.units is not None else rows if with_copies else None
+        return replace(
+            self, matrix=matrix, places=places, y=self.y[rows], weights=self.weights[rows],
+            units=None if units is None else (np.cumsum(np.bincount(units) > 0) - 1)[units],
+            fold_values=None if self.fold_values is None else self.fold_values[rows],
+            spare_bytes=max(self.spare_bytes - matrix.nbytes, SPARE_BYTES),
+        )  # fmt: skip
+
+
+def row_blocks(rows: int, width: int) -> Iterator[slice]:
+    step = max(BLOCK_CELLS // max(width, 1), 1)
+    return (slice(first, min(first + step, rows)) for first in range(0, rows, step))
+
+
+def build_design(request: ModelRequest, roles: Roles, table: Table, rows: Ints | None, settings: Settings) -> Design:
     def values(name: str) -> Floats:
         return table.values(name) if rows is None else table.values(name)[rows]
 
-    def levels_of(name: str, limit: int) -> tuple[int, Levels]:
-        distinct, codes = np.unique(values(name), return_inverse=True)
-        return distinct.size, Levels([table.level_name(name, value) for value in distinct[:limit]], codes)
+    y, expansion = values(request.response), request.model.expansion
+    units = None if request.group is None else np.unique(values(request.group), return_inverse=True)[1]
+    _, fold_source = fold_column(request.model.folds) or ("", "")
+    fold_values = values(fold_source) if fold_source else None
+    _check_folds(request, y.size, units, fold_values, settings)
+    _check_mixture(expansion, values)
 
-    model, y = request.model, values(request.response)
-    fold_column = None
-    if roles.folds is not None:
-        count, fold_column = levels_of(roles.folds, settings.max_folds)
-        check_column_folds(roles.folds, count, settings)
-    elif isinstance(model.cv, RandomFolds):
-        check_random_folds(model.cv, y.size, settings)
-
-    counts, levels = {}, {}
-    for name in roles.categorical:
-        counts[name], levels[name] = levels_of(name, settings.max_levels)
+    distinct = {name: np.unique(values(name)) for name in roles.categorical}
     squared = []
-    if model.terms == "quadratic":
-        squared = [name for name in roles.predictors if name not in levels and np.unique(values(name)).size > 2]
-    width = count_terms(model.terms, roles.predictors, len(squared), counts)
+    if expansion.terms == "quadratic":
+        numeric = [name for name in roles.predictors if name not in distinct and name not in expansion.mixture]
+        squared = [name for name in numeric if np.unique(values(name)).size > 2]
+    counts = {name: each.size for name, each in distinct.items()}
+    width = count_terms(expansion.terms, roles.predictors, len(squared), counts)
     check_size(width, y.size, counts, settings)
 
-    centers: dict[str, float] = {}
-    if model.terms == "linear" and not levels and rows is None:
-        names = groups = roles.predictors
+    levels = {name: [table.level_name(name, value) for value in each] for name, each in distinct.items()}
+    layout = _lay_out(expansion, roles.predictors, levels, squared, values)
+    terms, products = layout.names()
+    if not layout.products and rows is None:
         matrix, held = table.cells, table.cells.nbytes
-        places = np.fromiter(map(table.facts.places.__getitem__, names), np.int64)
+        places = np.fromiter(map(table.facts.places.__getitem__, terms), np.int64, len(terms))
     else:
-        products = list_products(model.terms, roles.predictors, squared)
-        if model.center:
-            multiplied = {name for columns in products if len(columns) > 1 for name in columns} - set(levels)
-            centers = {name: float(values(name).mean()) for name in roles.predictors if name in multiplied}
-        names, groups = _names(products, levels)
-        matrix, places = np.zeros((width, y.size)), np.arange(width)
-        with np.errstate(over="ignore", invalid="ignore"):
-            _fill(matrix, products, levels, centers, table, rows)
-        _check_ranges([*names, request.response], matrix, y)
-        held = table.cells.nbytes + matrix.nbytes
+        codes = cache(lambda name: distinct[name].searchsorted(values(name)).astype(float))
+        matrix = layout.matrix(lambda name: codes(name) if name in distinct else values(name), y.size)
+        places, held = np.arange(len(terms)), table.cells.nbytes + matrix.nbytes
+        lows, highs = [*matrix.min(axis=1).tolist(), y.min()], [*matrix.max(axis=1).tolist(), y.max()]
+        for name, low, high in zip([*terms, request.response], lows, highs, strict=True):
+            check_range(name, low, high, None)
 
     weights = np.ones(y.size) if request.weights is None else values(request.weights)
     spare_bytes = SPARE_BYTES + max(3 * 8 * width * y.size - held, 0)
-    return Design(names, groups, matrix, places, y, weights, fold_column, centers, spare_bytes)
+    fold_name = partial(table.level_name, fold_source)
+    return Design(layout, terms, products, matrix, places, y, weights, units, fold_values, fold_name, spare_bytes)
 
 
-def _names(products: list[Product], levels: dict[str, Levels]) -> tuple[list[str], list[str]]:
-    level_names = {name: each.names for name, each in levels.items()}
-    names: list[str] = []
-    groups: list[str] = []
-    for columns in products:
-        group = product_name(columns)
-        names += [group] if level_names.keys().isdisjoint(columns) else term_names(columns, level_names)
-        groups += [group] * (len(names) - len(groups))
-    return names, groups
+def _lay_out(
+    expansion: Expansion, predictors: list[str], levels: dict[str, list[str]], squared: list[str], values: Values
+) -> Layout:
+    if expansion.terms == "linear" and not levels:
+        return Layout(predictors, {}, {}, [], [])
+    products, centers = list_products(expansion.terms, predictors, squared), {}
+    if expansion.center:
+        multiplied = {name for columns in products if len(columns) > 1 for name in columns}
+        multiplied -= {*levels, *expansion.mixture}
+        centers = {name: float(values(name).mean()) for name in predictors if name in multiplied}
+    reducible = [] if expansion.every_level else list(levels)
+    return Layout(predictors, levels, centers, products, reduced_columns(products, reducible, expansion.intercept))
 
 
-def _fill(
-    matrix: Floats, products: list[Product], levels: dict[str, Levels], centers: dict[str, float],
-    table: Table, rows: Ints | None,
-) -> None:  # fmt: skip
-    chosen, first = slice(None) if rows is None else rows, 0
-    for columns in products:
-        numbers: Floats | float = 1.0
-        for name in columns:
-            if name not in levels:
-                center = centers.get(name, 0) if len(columns) > 1 else 0
-                numbers = numbers * (table.values(name)[chosen] - center)
-        if factors := [levels[name] for name in columns if name in levels]:
-            sizes = [len(factor.names) for factor in factors]
-            terms = first + np.ravel_multi_index([factor.codes for factor in factors], sizes)
-            matrix[terms, np.arange(terms.size)] = numbers
-            first += prod(sizes)
-        else:
-            matrix[first] = numbers
-            first += 1
+def _check_folds(request: ModelRequest, rows: int, units: Ints | None, values: Floats | None, limits: Settings) -> None:
+    if values is None:
+        return check_folds(request, rows if units is None else int(units.max()) + 1, limits)
+    check_folds(request, np.unique(values).size, limits)
+    if units is not None and isinstance(cv := request.model.folds, ColumnFolds):
+        one_of_each = np.empty(rows)
+        one_of_each[units] = values
+        if (one_of_each[units] != values).any():
+            detail = f"column {quoted(cv.column)} puts rows of one group in different folds; give each group one fold"
+            raise Refusal("conflicting_roles", detail, at="/model/cv/column")
+    return None
 
 
-def _check_ranges(names: list[str], matrix: Floats, y: Floats) -> None:
-    lows, highs = (
-        [*matrix.min(axis=1).tolist(), float(y.min())],
-        [*matrix.max(axis=1).tolist(), float(y.max())],
-    )
-    for name, low, high in zip(names, lows, highs, strict=True):
-        check_range(name, low, high, None)
+def _check_mixture(expansion: Expansion, values: Values) -> None:
+    if expansion.mixture:
+        totals = np.sum([values(name) for name in expansion.mixture], axis=0)
+        if np.ptp(totals) > MIXTURE_ROUNDING * np.abs(totals).max():
+            detail = f"the sum of {listing(expansion.mixture)} runs from {totals.min():g} to {totals.max():g}"
+            raise Refusal("bad_mixture", f"{detail}; list all of a mixture's columns", at="/model/mixture")

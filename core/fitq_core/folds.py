@@ -1,5 +1,6 @@
 """Each row's fold."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,21 +9,40 @@ from numpy.random import Generator
 from fitq_core.arrays import Floats, Ints
 from fitq_core.design import Design
 from fitq_core.fold_count import random_fold_count
-from fitq_core.solvers.shuffle import deal
-from fitq_schemas.options import CrossValidation, RandomFolds
+from fitq_core.predictors.base import Predictor
+from fitq_core.solvers.shuffle import balance, deal
+from fitq_schemas.options import ColumnFolds, CrossValidation, TimeFolds
+from fitq_schemas.problems import Refusal
 from fitq_schemas.results import CrossValidationResult, FoldScore
 
 
 class Folds(NamedTuple):
+    """`in_order`, a fold is predicted from the earlier ones alone, and the first block, -1, never is."""
+
     assignments: Ints  # from 0
     size: int
+    in_order: bool = False
     values: list[str] | None = None
 
+    def split(self, fold: int) -> tuple[Ints, Ints]:
+        """The training rows, and the rows held out."""
+        training = self.assignments < fold if self.in_order else self.assignments != fold
+        return np.flatnonzero(training), np.flatnonzero(self.assignments == fold)
+
+    def totals(self, values: Floats | None = None) -> Floats:
+        """Each fold's sum of these values, or its number of rows."""
+        return np.bincount(self.assignments + 1, values, self.size + 1)[1:]  # type: ignore[return-value]
+
+    def predict(self, design: Design, fit: Callable[[Design], Predictor]) -> Floats:
+        """Each row's prediction by a fit that has not seen its fold."""
+        predictions = np.full(design.y.size, np.nan)
+        for training, held_out in map(self.split, range(self.size)):
+            predictions[held_out] = fit(design.take(training)).means(design.take(held_out).blocks())
+        return predictions
+
     def report(self, errors: Floats, with_assignments: bool) -> CrossValidationResult:
-        sizes = np.bincount(self.assignments).tolist()
-        scores: list[FoldScore] = [
-            {"fold": fold + 1, "rows": sizes[fold], "error": error} for fold, error in enumerate(errors.tolist())
-        ]
+        pairs = enumerate(zip(self.totals().tolist(), errors.tolist(), strict=True), 1)
+        scores: list[FoldScore] = [{"fold": fold, "rows": rows, "error": error} for fold, (rows, error) in pairs]
         for score, value in zip(scores, self.values or (), strict=False):
             score["value"] = value
         if with_assignments:
@@ -31,11 +51,39 @@ class Folds(NamedTuple):
 
 
 def assign_folds(cv: CrossValidation | None, design: Design, rng: Generator) -> Folds:
-    """Random folds are as even as can be, and depend only on the seed and the number of rows."""
-    n = design.y.size
-    if design.fold_column is not None:
-        return Folds(design.fold_column.codes, len(design.fold_column.names), design.fold_column.names)
-    if not isinstance(cv, RandomFolds):
-        return Folds(np.zeros(n, np.int64), 0)
-    count = random_fold_count(cv, n)
-    return Folds(np.arange(n) if count == n else deal(rng.random(n), count), count)
+    """A resample may have too few units for the folds asked for, and then gets as many as it can."""
+    if cv is None:
+        return Folds(np.zeros(design.y.size, np.int64), 0)
+    if isinstance(cv, ColumnFolds | TimeFolds):
+        assert design.fold_values is not None
+        values, codes, sizes = np.unique(design.fold_values, return_inverse=True, return_counts=True)
+        if isinstance(cv, TimeFolds):
+            count = min(cv.folds, values.size - 1)
+            folds = Folds(_blocks_in_time(sizes, count + 1)[codes] - 1, count, in_order=True)
+        else:
+            folds = Folds(codes, values.size, values=[design.fold_name(value) for value in values])
+    else:
+        units = design.unit_count
+        count = min(random_fold_count(cv, units), units)
+        folds = Folds(_random_folds(design, units, count, rng), count)
+    if folds.size < 2:
+        raise Refusal("too_few_folds", "the rows drawn make fewer than two folds; draw more of them")
+    return folds
+
+
+def _random_folds(design: Design, units: int, count: int, rng: Generator) -> Ints:
+    """As even as can be, and set by the seed, the number of rows and their units alone."""
+    if design.units is None:
+        return np.arange(units) if count == units else deal(rng.random(units), count)
+    if count == units:
+        return design.units
+    sizes = np.bincount(design.units)
+    return balance(np.argsort(rng.random(units) - sizes), sizes, count)[design.units]
+
+
+def _blocks_in_time(sizes: Ints, blocks: int) -> Ints:
+    """For each distinct time, given how many rows have it, its block: even in rows, and none empty."""
+    before, places = np.cumsum(sizes) - sizes, np.arange(blocks)
+    starts = np.searchsorted((before + sizes / 2) * blocks, places * sizes.sum())
+    starts = np.minimum(np.maximum.accumulate(starts - places), sizes.size - blocks) + places
+    return np.searchsorted(starts, np.arange(sizes.size), "right") - 1

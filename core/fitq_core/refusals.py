@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from fitq_schemas.problems import Refusal, pointer, quoted, suggestion
+from fitq_schemas.problems import Refusal, quoted, suggestion
 
 # Within these bounds, the fourth powers that a standard error of squared errors needs stay finite.
 LARGEST_VALUE = 1e60
@@ -19,11 +19,11 @@ def gap(name: str, row: int, count: int) -> Refusal:
     )
 
 
-def no_such_level(name: str, wanted: str, levels: Iterable[str]) -> Refusal:
+def no_such_level(name: str, wanted: str, levels: Iterable[str], at: str) -> Refusal:
     return Refusal(
         "unknown_level",
         f"no row has {quoted(wanted)} in column {quoted(name)}; {suggestion(wanted, levels)}",
-        at=pointer("where", name),
+        at=at,
     )
 
 

@@ -6,33 +6,37 @@ from dataclasses import dataclass
 from fitq_core.refusals import LARGEST_VALUE, SMALLEST_SPREAD, check_range
 from fitq_core.table import Facts
 from fitq_schemas.datasets import Column
-from fitq_schemas.jobs import FitRequest
-from fitq_schemas.options import ColumnFolds
+from fitq_schemas.model import Mention
+from fitq_schemas.options import TimeFolds
 from fitq_schemas.problems import Refusal, pointer, quoted, suggestion
+from fitq_schemas.requests import ModelRequest
 
-Steps = tuple[str | int, ...]
+NUMERIC_SIDES = {("weights",), ("vary", "mean"), ("model", "cv", "time")}
 
 
 @dataclass(frozen=True)
 class Roles:
     predictors: list[str]
     categorical: list[str]  # the predictors that enter as levels
-    folds: str | None
     in_use: list[str]  # a gap in one of these matters
 
 
-def assign_roles(request: FitRequest, facts: Facts) -> Roles:
+def assign_roles(request: ModelRequest, facts: Facts) -> Roles:
     columns = facts.by_name
     for name, steps in _mentions(request):
         if name not in columns:
             detail = f"no column {quoted(name)} in this table; {suggestion(name, columns)}"
             raise Refusal("unknown_column", detail, at=pointer(*steps))
-    folds = request.model.cv.column if isinstance(request.model.cv, ColumnFolds) else None
-    predictors = _predictors(request, facts, folds)
+    sides = list(request.side_columns())
+    predictors = _predictors(request, facts, [name for name, _ in sides])
 
     _check_numbers(columns[request.response], request, "/response")
-    if request.weights is not None:
-        _check_numbers(columns[request.weights], request, "/weights")
+    for name, steps in sides:
+        if steps in NUMERIC_SIDES:
+            _check_numbers(columns[name], request, pointer(*steps))
+    if request.group is not None and isinstance(request.model.folds, TimeFolds):
+        detail = "folds in time order would split a group, or train on its future; use one of the two"
+        raise Refusal("conflicting_roles", detail, at="/group")
     declared, categorical = set(request.categorical), []
     for name in predictors:
         column = columns[name]
@@ -48,31 +52,30 @@ def assign_roles(request: FitRequest, facts: Facts) -> Roles:
             low, high = column.minimum, column.maximum
             if not (low > -LARGEST_VALUE and low + SMALLEST_SPREAD < high < LARGEST_VALUE):
                 check_range(name, low, high, "/predictors")
-    if isinstance(request.model.terms, list):
-        _check_products(request.model.terms, set(predictors), set(categorical))
-    others = [name for name in (request.weights, folds) if name is not None]
-    return Roles(predictors, categorical, folds, [request.response, *predictors, *others])
+    expansion = request.model.expansion
+    if isinstance(expansion.terms, list):
+        _check_products(expansion.terms, set(predictors), set(categorical))
+    for place, name in enumerate(expansion.mixture):
+        if name in categorical or name not in predictors or name in expansion.mixture[:place]:
+            detail = f"column {quoted(name)} must be a numeric predictor, and be listed once"
+            raise Refusal("bad_mixture", detail, at=pointer("model", "mixture", place))
+    return Roles(predictors, categorical, [request.response, *predictors, *(name for name, _ in sides)])
 
 
-def _mentions(request: FitRequest) -> Iterator[tuple[str, Steps]]:
+def _mentions(request: ModelRequest) -> Iterator[Mention]:
     yield request.response, ("response",)
     for field in ("predictors", "exclude", "categorical"):
         for place, name in enumerate(getattr(request, field) or ()):
             yield name, (field, place)
-    if request.weights is not None:
-        yield request.weights, ("weights",)
+    yield from request.side_columns()
     for name in request.where:
         yield name, ("where", name)
-    if isinstance(request.model.cv, ColumnFolds):
-        yield request.model.cv.column, ("model", "cv", "column")
-    if isinstance(request.model.terms, list):
-        for place, columns in enumerate(request.model.terms):
-            for inner, name in enumerate(columns):
-                yield name, ("model", "terms", place, inner)
+    for name, steps in request.model.named_columns():
+        yield name, ("model", *steps)
 
 
-def _predictors(request: FitRequest, facts: Facts, folds: str | None) -> list[str]:
-    terms, left_out = request.model.terms, {request.response, *request.exclude}
+def _predictors(request: ModelRequest, facts: Facts, sides: list[str]) -> list[str]:
+    terms, left_out = request.model.expansion.terms, {request.response, *request.exclude}
     if request.predictors is not None:
         seen = set()
         for place, name in enumerate(request.predictors):
@@ -82,7 +85,7 @@ def _predictors(request: FitRequest, facts: Facts, folds: str | None) -> list[st
                 raise Refusal("conflicting_roles", detail, at=pointer("predictors", place))
             seen.add(name)
     elif not isinstance(terms, list):
-        left_out.update(name for name in (request.weights, folds, *request.where) if name is not None)
+        left_out.update(sides, request.where)
     listed = facts.by_name if request.predictors is None else request.predictors
     predictors = [name for name in listed if name not in left_out]
     if isinstance(terms, list):
@@ -94,7 +97,7 @@ def _predictors(request: FitRequest, facts: Facts, folds: str | None) -> list[st
     return predictors
 
 
-def _check_numbers(column: Column, request: FitRequest, at: str) -> None:
+def _check_numbers(column: Column, request: ModelRequest, at: str) -> None:
     if column.doubt:
         problem = column.doubt
     elif column.type == "text":
@@ -107,8 +110,8 @@ def _check_numbers(column: Column, request: FitRequest, at: str) -> None:
     raise Refusal("not_numeric", f"numbers are needed, but column {quoted(column.name)} {problem}", at=at)
 
 
-def _check_not_identifier(column: Column, request: FitRequest, rows: int) -> None:
-    by_default = request.predictors is None and not isinstance(request.model.terms, list)
+def _check_not_identifier(column: Column, request: ModelRequest, rows: int) -> None:
+    by_default = request.predictors is None and not isinstance(request.model.expansion.terms, list)
     if by_default and column.distinct == rows - column.missing > 1:
         raise Refusal(
             "identifier_column",

@@ -10,20 +10,22 @@ from fitq_core.arrays import Flags, Ints
 from fitq_core.roles import Roles
 from fitq_core.table import EPOCH, Table, value_name
 from fitq_schemas.datasets import Column
-from fitq_schemas.jobs import FitRequest, Value
 from fitq_schemas.problems import Refusal, pointer, quoted
+from fitq_schemas.requests import ModelRequest, Value
+from fitq_schemas.settings import Settings
 
 SMALLEST_WEIGHT_RATIO = 1e-60
+NO_ROWS = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
 class Selection:
     rows: Ints | None  # None for all of them
-    used: int
     dropped: int
+    held_out: Ints
 
 
-def where_number(column: Column, value: Value) -> float:
+def where_number(column: Column, value: Value, at: str) -> float:
     """What `where` asks for in a column of numbers or dates."""
     try:
         if column.type == "number":
@@ -33,29 +35,29 @@ def where_number(column: Column, value: Value) -> float:
     except ValueError:
         example = "a number" if column.type == "number" else 'a date such as "2024-01-31"'
         detail = f"column {quoted(column.name)} holds {column.type}s, not {quoted(str(value))}; give {example}"
-        raise Refusal("unknown_level", detail, at=pointer("where", column.name)) from None
+        raise Refusal("unknown_level", detail, at=at) from None
 
 
-def where_level(column: Column, value: Value) -> str:
+def where_level(column: Column, value: Value, at: str) -> str:
     """What `where` asks for, spelt as a level of the column."""
     if column.type != "text":
-        return value_name(column.type, where_number(column, value))
+        return value_name(column.type, where_number(column, value, at))
     if isinstance(value, bool):
         return str(value).lower()
     return value if isinstance(value, str) else value_name("number", value)
 
 
-def _matches(table: Table, name: str, value: Value) -> Flags:
+def _matches(table: Table, name: str, value: Value, at: str) -> Flags:
     column, values = table.facts.by_name[name], table.values(name)
-    level = where_level(column, value)
+    level = where_level(column, value, at)
     if column.type == "text":
         wanted: float = table.texts[name].index(level) if level in table.texts[name] else -1
     else:
-        wanted = where_number(column, value)
+        wanted = where_number(column, value, at)
     matches: Flags = values == wanted
     if not matches.any():
         present = np.unique(values[~np.isnan(values)])[:1000]
-        raise refusals.no_such_level(name, level, (table.level_name(name, value) for value in present))
+        raise refusals.no_such_level(name, level, (table.level_name(name, value) for value in present), at)
     return matches
 
 
@@ -69,15 +71,15 @@ def _check_weights(table: Table, name: str, keep: Flags) -> None:
         raise refusals.bad_weight(name, detail)
 
 
-def select_rows(request: FitRequest, roles: Roles, table: Table) -> Selection:
+def select_rows(request: ModelRequest, roles: Roles, table: Table, settings: Settings) -> Selection:
     total, columns = table.facts.rows, table.facts.by_name
     with_gaps = [name for name in roles.in_use if columns[name].missing]
-    if not (request.where or with_gaps or request.weights is not None):
-        return Selection(None, total, 0)
+    if not (request.where or with_gaps or request.holdout or request.weights is not None):
+        return Selection(None, 0, NO_ROWS)
 
     keep = np.ones(total, bool)
     for name, value in request.where.items():
-        keep &= _matches(table, name, value)
+        keep &= _matches(table, name, value, pointer("where", name))
     chosen = int(np.count_nonzero(keep))
     if request.weights is not None:
         _check_weights(table, request.weights, keep)
@@ -87,7 +89,15 @@ def select_rows(request: FitRequest, roles: Roles, table: Table) -> Selection:
         if request.missing == "error" and gaps.any():
             raise refusals.gap(name, int(gaps.argmax()) + 1, int(np.count_nonzero(gaps)))
         keep &= ~gaps
+    dropped, held_out = chosen - int(np.count_nonzero(keep)), NO_ROWS
+    why = f' ({total - chosen:,} do not match "where"; {dropped:,} have a gap or a weight of 0'
+    if (holdout := request.holdout) is not None:
+        training = _matches(table, holdout.column, holdout.training, "/holdout/training")
+        held_out = np.flatnonzero(keep & ~training)
+        keep &= training
+        why += f"; {held_out.size:,} are held out"
+        sets, what = np.unique(table.values(holdout.column)[held_out]).size, "sets to score"
+        settings.enforce("max_levels", sets, what, "choose a column with fewer values", at="/holdout/column")
     rows = np.flatnonzero(keep)
-    why = f' ({total - chosen:,} do not match "where"; {chosen - rows.size:,} have a gap or a weight of 0)'
-    refusals.check_row_count(rows.size, request.model.cv is not None, why)
-    return Selection(None if rows.size == total else rows, rows.size, chosen - rows.size)
+    refusals.check_row_count(rows.size, request.model.folds is not None, why + ")")
+    return Selection(None if rows.size == total else rows, dropped, held_out)

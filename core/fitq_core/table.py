@@ -1,21 +1,21 @@
 """A table as one block of floats, its column facts, and its stored form."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
+import orjson
 from pydantic import BaseModel
 
 from fitq_core.arrays import Floats
-from fitq_schemas.datasets import Column
+from fitq_core.packing import pack, unpack
+from fitq_schemas.datasets import Column, Data, StoredTable
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MOST_LISTED_NUMBERS = 20
 MOST_LISTED_CHARACTERS = 10_000
-LENGTH_BYTES = 8
 
 
 class Facts(BaseModel):
@@ -84,32 +84,20 @@ def table_of_numbers(names: list[str], cells: Floats) -> Table:
     return Table(Facts(rows=cells.shape[1], columns=columns), np.ascontiguousarray(cells), {})
 
 
-class _Header(BaseModel):
-    format: int = 1
-    facts: Facts
-    texts: dict[str, list[str]]
+Tables = Callable[[str], Table]
+
+
+def table_of(data: Data, tables: Tables) -> Table:
+    """By the time that a request runs, each of its tables is a dataset."""
+    assert isinstance(data, StoredTable)
+    return tables(data.dataset)
 
 
 def encode(table: Table) -> list[memoryview]:
-    """The stored form, in parts: the length of a JSON header, the header, and little-endian cells."""
-    header = _Header(facts=table.facts, texts=table.texts).model_dump_json(exclude_none=True).encode()
-    cells = table.cells.astype("<f8", copy=False).data.cast("B")
-    return [memoryview(len(header).to_bytes(LENGTH_BYTES, "little") + header), cells]
+    facts = orjson.Fragment(table.facts.model_dump_json(exclude_none=True))
+    return pack({"facts": facts, "texts": table.texts, "cells": table.cells})
 
 
 def decode(pieces: Iterable[bytes]) -> Table:
-    """Read the stored form from pieces of any size, without holding the cells twice."""
-    rest: Iterator[bytes] = iter(pieces)
-    start = bytearray(next(rest))
-    end = LENGTH_BYTES + int.from_bytes(start[:LENGTH_BYTES], "little")
-    while len(start) < end:
-        start += next(rest)
-    header = _Header.model_validate_json(start[LENGTH_BYTES:end])
-    cells = np.empty((len(header.facts.columns), header.facts.rows), "<f8")
-    target, filled = cells.data.cast("B"), 0
-    for piece in chain([bytes(start[end:])], rest):
-        target[filled : filled + len(piece)] = piece
-        filled += len(piece)
-    if filled != len(target):
-        raise ValueError(f"a stored table has {filled} of its {len(target)} bytes")
-    return Table(header.facts, cells, header.texts)
+    stored = unpack(pieces)
+    return Table(Facts.model_validate(stored["facts"]), stored["cells"], stored["texts"])

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, product
 from math import prod
 
+from fitq_schemas.model import Mention
 from fitq_schemas.options import Terms
 from fitq_schemas.problems import Refusal, pointer, quoted, suggestion
 from fitq_schemas.settings import Settings
@@ -25,7 +26,7 @@ def list_products(terms: Terms, predictors: Sequence[str], squared: Iterable[str
 
 
 def count_terms(terms: Terms, predictors: Sequence[str], squares: int, levels: Mapping[str, int]) -> int:
-    """The width of the design, found without listing a product."""
+    """The width of the design with every level, found without listing a product."""
     if isinstance(terms, list):
         return sum(prod(levels.get(name, 1) for name in columns) for columns in terms)
     count = len(predictors) + sum(levels.values()) - len(levels)
@@ -60,8 +61,8 @@ def term_names(columns: Product, levels: Mapping[str, Sequence[str]]) -> Iterato
     return map(":".join, product(*parts))
 
 
-def check_term_names(wanted: Iterable[str], known: Collection[str], field: str) -> None:
-    for name in wanted:
+def check_term_names(wanted: Iterable[Mention], known: Collection[str]) -> None:
+    for name, steps in wanted:
         if name not in known:
             detail = f"no term {quoted(name)} in this model; {suggestion(name, known)}"
-            raise Refusal("unknown_term", detail, at=pointer("model", field, name))
+            raise Refusal("unknown_term", detail, at=pointer("model", *steps))

@@ -1,18 +1,22 @@
 """Load every kernel, compiling those that the cache lacks, so that no job waits for one."""
 
+from importlib.util import find_spec
+
 import numpy as np
 
 from fitq_core.fitting import run_fit
+from fitq_core.kinds import kind_module
 from fitq_core.table import table_of_numbers
-from fitq_schemas.jobs import FitRequest
+from fitq_schemas.kinds import KIND_NAMES
+from fitq_schemas.requests import FitRequest
 from fitq_schemas.settings import Settings
 
 
 def warm_up() -> None:
     rng = np.random.default_rng(0)
     settings = Settings.model_construct()
-    for rows, columns, alpha in ((30, 4, 1.0), (6, 60, 1.0), (6, 60, 0.01), (6, 60, 0.0)):
-        table = table_of_numbers([str(j) for j in range(columns)], rng.standard_normal((columns, rows)))
-        model = {"kind": "lasso", "alpha": alpha, "lambdas": {"count": 5}, "cv": {"folds": 2}}
-        request = FitRequest.model_validate({"data": {"dataset": ""}, "response": "0", "model": model, "seed": 0})
-        run_fit(request, table, settings)
+    for kind in (name for name in KIND_NAMES if find_spec(f"fitq_core.kinds.{name}")):
+        for rows, columns, fields in kind_module(kind).WARM_UPS:
+            table = table_of_numbers([str(j) for j in range(columns + 1)], rng.standard_normal((columns + 1, rows)))
+            request = FitRequest.model_validate({"data": {"dataset": ""}, "response": "0", "seed": 0} | fields)
+            run_fit(request, {"": table}.__getitem__, settings).kept()

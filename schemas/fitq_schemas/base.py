@@ -1,11 +1,12 @@
 """What every part of a request shares: strict types, and one clear error for each mistake."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, WrapValidator
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, ValidationError, WrapValidator
 from pydantic_core import PydanticCustomError
 
+SEEDS = 2**53
 DAY = 86_400
 DEFAULT_RETENTION = 7 * DAY
 
@@ -37,3 +38,16 @@ Retention = Annotated[
     Annotated[float, Field(ge=1, le=36_500 * DAY)] | Literal["forever"],
     expecting('a number of seconds, from 1 to a hundred years, or "forever"'),
 ]
+
+
+def chosen_by(field: str, choices: Sequence[str], default: str | None = None) -> Discriminator:
+    """Picks the member of a union that is tagged <choice>."""
+
+    def tag(value: Any) -> str:
+        return f"<{value.get(field, default) if isinstance(value, dict) else getattr(value, field, None)}>"
+
+    message = f'must be an object whose "{field}" is one of ' + ", ".join(f'"{choice}"' for choice in choices)
+    return Discriminator(tag, custom_error_type="expecting", custom_error_message=message)
+
+
+Seed = Annotated[int, Field(ge=0, lt=SEEDS)]

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Discriminator, SkipValidation, Tag
 from typing_extensions import TypedDict
 
 from fitq_schemas.base import Spec, has_field
-from fitq_schemas.results import Notice
+from fitq_schemas.problems import Notice
 
 Cell = float | str | bool | None
 

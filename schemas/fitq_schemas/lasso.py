@@ -1,12 +1,14 @@
 """The `lasso` kind: its options and its result."""
 
-from typing import Annotated, Any, Literal, NotRequired, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar, Literal, NotRequired, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 from typing_extensions import TypedDict
 
 from fitq_schemas.base import Spec, has_field
-from fitq_schemas.options import CrossValidation, RandomFolds, Terms
+from fitq_schemas.model import Expansion, Interval, Mention, ModelWithTerms, Scope
+from fitq_schemas.options import CrossValidation, RandomFolds, has_random_folds
 from fitq_schemas.results import Coefficient, CrossValidationResult, FitResult
 
 Penalty = Annotated[float, Field(ge=0, le=1e100)]
@@ -48,8 +50,10 @@ Lambdas = Annotated[
 ]
 
 
-class Lasso(Spec):
+class Lasso(ModelWithTerms):
     """Lasso, elastic net or ridge regression, with glmnet's objective and cv.glmnet's tuning."""
+
+    is_selective: ClassVar[bool] = True
 
     kind: Literal["lasso"]
     family: Literal["gaussian"] = "gaussian"
@@ -58,9 +62,6 @@ class Lasso(Spec):
     intercept: bool = True
     standardize: bool = True
     """Penalise terms as if each had standard deviation 1. Estimates are always in the data's units."""
-    terms: Terms = "linear"
-    center: bool = True
-    """Build products and powers from columns minus their means."""
     penalty_factors: dict[str, Annotated[float, Field(ge=0, le=1e30)]] = Field(default_factory=dict)
     """A factor on a term's penalty; 0 leaves it unpenalised. A column's name covers all its levels."""
     lambdas: Lambdas = GeometricGrid()
@@ -72,6 +73,31 @@ class Lasso(Spec):
     @property
     def lambda_count(self) -> int:
         return len(self.lambdas) if isinstance(self.lambdas, list) else self.lambdas.count
+
+    @property
+    def expansion(self) -> Expansion:
+        return Expansion(self.terms, self.center, self.mixture, self.intercept, every_level=True)
+
+    @property
+    def folds(self) -> CrossValidation | None:
+        return self.cv
+
+    @property
+    def is_random(self) -> bool:
+        return has_random_folds(self.cv) or isinstance(self.lambdas, ExponentialGrid)
+
+    def named_terms(self) -> Iterable[Mention]:
+        return ((name, ("penalty_factors", name)) for name in self.penalty_factors)
+
+    def check(self, scope: Scope) -> None:
+        scope.settings.enforce("max_lambdas", self.lambda_count, "lambdas", "ask for fewer", at="/model/lambdas")
+
+    def why_no(self, interval: Interval) -> str | None:
+        if interval == "confidence":
+            return 'a lasso is biased on purpose; ask for "prediction", or fit "ols"'
+        if interval == "prediction" and self.cv is None:
+            return 'a lasso takes it from the held-out error; fit with "cv"'
+        return None
 
     @model_validator(mode="after")
     def _something_chooses_lambda(self) -> Self:

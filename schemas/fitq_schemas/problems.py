@@ -1,6 +1,6 @@
 """Errors as callers see them (RFC 9457), and the exception that carries one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from json import dumps
 from typing import NotRequired
@@ -13,6 +13,7 @@ STATUSES = {
     "forbidden_host": 403,
     "not_found": 404,
     "method_not_allowed": 405,
+    "not_a_fit": 409,
     "expired": 410,
     "too_large": 413,
     "unsupported_media_type": 415,
@@ -25,6 +26,13 @@ STATUSES = {
 }
 BAD_INPUT = 422
 LONGEST_QUOTE = 80
+
+
+class Notice(TypedDict):
+    """A job's error, or a warning: a stable code, and the cause with the way out."""
+
+    code: str
+    detail: str
 
 
 class FieldError(TypedDict):
@@ -77,3 +85,8 @@ def suggestion(wanted: str, known: Iterable[str]) -> str:
         return f"did you mean {quoted(names[nearest[0]])}?"
     shown = ", ".join(quoted(name) for name in list(names.values())[:8])
     return f"choose from {shown}{', …' if len(names) > 8 else ''}"
+
+
+def listing(names: Sequence[str]) -> str:
+    """The first few names, quoted."""
+    return ", ".join(map(quoted, names[:10])) + (f" and {len(names) - 10:,} more" if names[10:] else "")

@@ -45,6 +45,9 @@ class Settings(BaseSettings):
     max_levels: PositiveInt = 1_000
     max_lambdas: PositiveInt = 1_000
     max_folds: PositiveInt = 1_000
+    max_samples: PositiveInt = 100_000
+    max_repetitions: PositiveInt = 1_000_000
+    max_kept_numbers: PositiveInt = 50_000_000
     max_queued_jobs: PositiveInt = 100_000
 
     @field_validator("api_keys")

@@ -19,9 +19,9 @@ from fitq_schemas.settings import Settings
 from fitq_service.access import Access
 from fitq_service.context import Context
 from fitq_service.errors import answer_errors_as_problems
+from fitq_service.helpers import Helpers
 from fitq_service.openapi import complete_schema
-from fitq_service.readers import Readers
-from fitq_service.routes import datasets, health, jobs, metrics
+from fitq_service.routes import datasets, health, jobs, metrics, predictions
 from fitq_service.shortcut import Shortcut
 from fitq_service.uploads import warm_up
 from fitq_store.endings import Endings
@@ -38,7 +38,8 @@ def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         link = Link(settings)
         endings = Endings(link.redis)
-        app.state.context = Context(settings, link, endings, Readers(settings, warm_up), stopping)
+        readers, answerers = Helpers(settings, warm_up, ahead=True), Helpers(settings, tuple, ahead=False)
+        app.state.context = Context(settings, link, endings, readers, answerers, stopping)
         listening = asyncio.create_task(endings.listen())
         gc.freeze()
         yield
@@ -56,7 +57,7 @@ def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
         separate_input_output_schemas=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (jobs, datasets, health, metrics):
+    for module in (jobs, predictions, datasets, health, metrics):
         app.include_router(module.router)
     answer_errors_as_problems(app)
     complete_schema(app, bool(settings.api_keys))

@@ -1,5 +1,6 @@
 """Receiving a request's body within the limit. A large one goes to a file, so uploads do not add up in memory."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from tempfile import SpooledTemporaryFile
@@ -31,6 +32,16 @@ async def _write(body: Body, chunks: list[bytes]) -> None:
 
 
 @asynccontextmanager
+async def _temporary() -> AsyncIterator[Body]:
+    with Body() as body:
+        try:
+            yield body
+        finally:
+            if body.seek(0, os.SEEK_END) > BYTES_PER_WRITE:  # freeing a large file takes a tenth of a second
+                await run_in_threadpool(body.close)
+
+
+@asynccontextmanager
 async def received(request: Request, settings: Settings) -> AsyncIterator[Body]:
     """The body, positioned at its end."""
 
@@ -41,7 +52,7 @@ async def received(request: Request, settings: Settings) -> AsyncIterator[Body]:
         detail = f"a body in the Content-Encoding {quoted(encoding)} cannot be read; send it uncompressed"
         raise Refusal("unsupported_media_type", detail)
     check(int(request.headers.get("content-length", 0)))
-    with SpooledTemporaryFile() as body:
+    async with _temporary() as body:
         chunks, size = [], 0
         async for chunk in request.stream():
             size += len(chunk)

@@ -8,7 +8,7 @@ from fastapi import Request
 
 from fitq_core.table import Facts
 from fitq_schemas.settings import Settings
-from fitq_service.readers import Readers
+from fitq_service.helpers import Helpers
 from fitq_store.endings import Endings
 from fitq_store.link import Link
 from fitq_store.store import Store
@@ -25,7 +25,8 @@ class Context:
     settings: Settings
     link: Link
     endings: Endings
-    readers: Readers
+    readers: Helpers
+    answerers: Helpers  # of predictions and plots, which should not wait behind uploads
     stopping: threading.Event
     _facts: LRUCache[tuple[str, str], Facts] = field(default_factory=_facts_cache)
 

@@ -6,6 +6,7 @@ from fastapi import FastAPI
 from pydantic import TypeAdapter
 
 from fitq_schemas.jobs import Job
+from fitq_schemas.predictions import PredictionRequest
 from fitq_schemas.problems import Problem
 from fitq_service.access import PUBLIC_PATHS
 from fitq_service.errors import MEDIA_TYPE
@@ -14,6 +15,7 @@ from fitq_service.reading.formats import READERS
 _MEANINGS = {
     400: "The body is not JSON.",
     404: "No such id: it was never issued, or was deleted.",
+    409: "The job is not a fit that has succeeded.",
     410: "It has expired.",
     413: "Past a limit.",
     415: "The body's format is not one that fitq reads.",
@@ -79,17 +81,25 @@ def _fit_examples() -> dict[str, Any]:
 _PREFER = _header("Prefer", "`wait=N` holds the answer until the job ends or N seconds (at most 60) pass.")
 _IDEMPOTENCY_KEY = _header("Idempotency-Key", "The same key and request give the same job, for as long as it is kept.")
 
+_REQUESTS = [_ref(name) for name in ("FitRequest", "MonteCarloRequest", "PredictRequest")]
+
 LOOKUP_PROBLEMS = problems(404, 410, 503)
 POLL: dict[str, Any] = {"responses": LOOKUP_PROBLEMS, "openapi_extra": {"parameters": [_PREFER]}}
 SUBMIT: dict[str, Any] = {
     "response_description": "The job, which has ended.",
     "responses": {
         202: {"model": Job, "description": "The job, unfinished. Poll its `Location`."},
-        **problems(400, 404, 410, 413, 415, 422, 429, 503),
+        **problems(400, 404, 409, 410, 413, 415, 422, 429, 503),
     },
     "openapi_extra": {
         "parameters": [_PREFER, _IDEMPOTENCY_KEY],
-        "requestBody": {"required": True, "content": {"application/json": {"schema": _ref("FitRequest")}}},
+        "requestBody": {"required": True, "content": {"application/json": {"schema": {"oneOf": _REQUESTS}}}},
+    },
+}
+PREDICT: dict[str, Any] = {
+    "responses": problems(400, 404, 409, 410, 413, 415, 422, 503),
+    "openapi_extra": {
+        "requestBody": {"required": True, "content": {"application/json": {"schema": _ref("PredictionRequest")}}},
     },
 }
 UPLOAD: dict[str, Any] = {
@@ -101,8 +111,9 @@ UPLOAD: dict[str, Any] = {
 def complete_schema(app: FastAPI, needs_key: bool) -> None:
     """Add to the schema, which FastAPI then keeps."""
     schema = app.openapi()
-    problem = TypeAdapter(Problem).json_schema(ref_template="#/components/schemas/{model}")
-    schema["components"]["schemas"] |= {**problem.pop("$defs"), "Problem": problem}
+    for kind in (Problem, PredictionRequest):
+        own = TypeAdapter(kind).json_schema(ref_template="#/components/schemas/{model}")
+        schema["components"]["schemas"] = own.pop("$defs") | {kind.__name__: own} | schema["components"]["schemas"]
     if needs_key:
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         for path in schema["paths"].keys() - PUBLIC_PATHS:

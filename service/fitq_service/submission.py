@@ -3,81 +3,99 @@
 import logging
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Any
 
 import orjson
-from pydantic import ValidationError
 
 from fitq_core.admission import admit
+from fitq_core.inputs import Inputs
+from fitq_core.packing import unpack
 from fitq_core.table import Facts
-from fitq_schemas.datasets import InlineColumns, StoredTable
-from fitq_schemas.jobs import SEEDS, FitRequest
-from fitq_schemas.problems import Refusal
+from fitq_schemas.base import SEEDS
+from fitq_schemas.datasets import Data, StoredTable
+from fitq_schemas.requests import REQUESTS, AnyRequest, ModelRequest, PredictRequest
 from fitq_schemas.settings import Settings
 from fitq_service.bodies import Body
 from fitq_service.context import Context
-from fitq_service.errors import invalid_request
-from fitq_service.reading.documents import parse_json, read_columns, read_rows
+from fitq_service.finished_fits import usable_fit
+from fitq_service.parsing import parse_request, read_inline
 from fitq_service.uploads import stored_form
 from fitq_store.blobs import Piece, cut
 from fitq_store.records import Idempotency, JobRecord, NewDataset
 from fitq_store.store import Store, new_id
 
-# Beside an inline table's cells, a request may have this many values of its own.
-SPEC_VALUES = 50_000
-
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
+class _Inline:
+    about: bytes
+    facts: Facts
+    size: int
+
+
+@dataclass
 class _Parsed:
-    """An inline table has left the request, which names the dataset that it will become."""
+    """Inline tables have left the request, which names the datasets that they will become."""
 
-    request: FitRequest
-    dataset: str
-    inline: tuple[bytes, Facts] | None = None
-
-
-def _check_spec_size(document: Any, settings: Settings) -> None:
-    if isinstance(document, dict) and isinstance(data := document.get("data"), dict):
-        document = document | {"data": data | {"columns": None, "rows": None}}
-    try:
-        size = len(orjson.dumps(document))
-    except orjson.JSONEncodeError:
-        raise Refusal("malformed_json", "the body is nested too deeply; simplify it") from None
-    settings.enforce("max_spec_bytes", size, "bytes in the request, without its table,", "shorten its lists")
+    request: AnyRequest
+    datasets: list[str] = field(default_factory=list)
+    inline: dict[str, _Inline] = field(default_factory=dict)
 
 
 def _parse(body: bytes, settings: Settings) -> tuple[_Parsed, Sequence[Piece]]:
-    document = parse_json(body, settings, SPEC_VALUES)
-    if len(body) > settings.max_spec_bytes:
-        _check_spec_size(document, settings)
-    try:
-        request = FitRequest.model_validate(document)
-    except ValidationError as error:
-        raise invalid_request(error.errors(include_url=False)) from None
-    data = request.data
-    if isinstance(data, StoredTable):
-        return _Parsed(request, data.dataset), []
-    try:
-        if isinstance(data, InlineColumns):
-            reading = read_columns(data.columns, settings)
-        else:
-            reading = read_rows(data.rows, settings)
-    except Refusal as refusal:
-        raise Refusal(refusal.code, refusal.detail, at="/data") from None
-    dataset, (about, parts) = new_id("dataset"), stored_form(reading, None)
-    request = request.model_copy(update={"data": StoredTable(dataset=dataset)})
-    return _Parsed(request, dataset, (about, reading.table.facts)), parts
+    parsed = _Parsed(parse_request(body, REQUESTS, settings))
+    parts: list[Piece] = []
+
+    def stored(data: Data, at: str) -> dict[str, StoredTable]:
+        if not isinstance(data, StoredTable):
+            reading = read_inline(data, settings, at)
+            data, (about, own) = StoredTable(dataset=new_id("dataset")), stored_form(reading, None)
+            parsed.inline[data.dataset] = _Inline(about, reading.table.facts, sum(map(len, own)))
+            parts.extend(own)
+        parsed.datasets.append(data.dataset)
+        return {"data": data}
+
+    request = parsed.request
+    changes: dict[str, object] = {**stored(request.data, "/data")}
+    if isinstance(request, ModelRequest) and request.predict and request.predict.data:
+        changes["predict"] = request.predict.model_copy(update=stored(request.predict.data, "/predict/data"))
+    if parsed.inline:
+        parsed.request = request.model_copy(update=changes)
+    return parsed, parts
 
 
 def _fingerprint(parsed: _Parsed) -> str:
     """Equal for requests that differ only in spacing, in the order of fields, or in stating a default."""
-    digest = sha256(orjson.dumps(parsed.request.model_dump(exclude={"data"}), option=orjson.OPT_SORT_KEYS))
-    digest.update(parsed.inline[0] if parsed.inline else parsed.dataset.encode())
+    fields = parsed.request.model_dump(exclude={"data": True, "predict": {"data"}})
+    digest = sha256(orjson.dumps(fields, option=orjson.OPT_SORT_KEYS))
+    for dataset in parsed.datasets:
+        digest.update(parsed.inline[dataset].about if dataset in parsed.inline else dataset.encode())
     return digest.hexdigest()
+
+
+def _new_datasets(parsed: _Parsed, parts: Sequence[Piece]) -> list[NewDataset]:
+    """The parts hold the inline tables one after another."""
+    rest, tables = memoryview(parts[0] if len(parts) == 1 else b"".join(parts)), []
+    for dataset, inline in parsed.inline.items():
+        tables.append(NewDataset(dataset, inline.about, cut([rest[: inline.size]])))
+        rest = rest[inline.size :]
+    return tables
+
+
+async def _admitted(context: Context, store: Store, parsed: _Parsed) -> AnyRequest:
+    request = parsed.request
+    facts, *new = [
+        parsed.inline[id].facts if id in parsed.inline else await context.facts(store, id) for id in parsed.datasets
+    ]
+    if isinstance(request, PredictRequest):
+        fit = await usable_fit(store, request.fit, request)
+        if fit.kept_pieces == 1:
+            Inputs.load(unpack(await store.kept(fit))["inputs"]).check(facts, "/data")
+    else:
+        request = admit(request, facts, new[0] if new else None, context.settings)
+    return request if request.seed is not None else request.model_copy(update={"seed": secrets.randbelow(SEEDS)})
 
 
 async def submit(context: Context, store: Store, job_id: str, body: Body, idempotency_key: str | None) -> JobRecord:
@@ -86,14 +104,10 @@ async def submit(context: Context, store: Store, job_id: str, body: Body, idempo
     # A repeat gets its job even if the dataset has been deleted since.
     if idempotency and (earlier := await store.submitted_job(idempotency)):
         return earlier
-
-    facts = parsed.inline[1] if parsed.inline else await context.facts(store, parsed.dataset)
-    request = admit(parsed.request, facts, context.settings)
-    if request.seed is None:
-        request = request.model_copy(update={"seed": secrets.randbelow(SEEDS)})
-    table = NewDataset(parsed.dataset, parsed.inline[0], cut(parts)) if parsed.inline else parsed.dataset
-    spec = request.model_dump_json().encode()
-    job = await store.create_job(job_id, request, spec, table, idempotency, context.settings.max_queued_jobs)
+    request, tables = await _admitted(context, store, parsed), _new_datasets(parsed, parts)
+    job = await store.create_job(
+        job_id, request, parsed.datasets, tables, idempotency, context.settings.max_queued_jobs
+    )
     if job.id == job_id:
         log.info("accepted", extra={"job": job_id})
     return job

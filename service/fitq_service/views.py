@@ -32,14 +32,14 @@ def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | 
 def job_view(job: JobRecord) -> dict[str, Any]:
     return {
         "id": job.id,
-        "task": "fit",
+        "task": job.task,
         "status": job.status,
         "created_at": _moment(job.created),
         "started_at": _moment(job.started),
         "finished_at": _moment(job.finished),
         "expires_at": _moment(job.expires),
         "attempts": job.attempts,
-        "progress": {"done": int(job.status == "succeeded"), "total": 1},
+        "progress": {"done": job.done, "total": job.total},
         "version": job.version,
         "spec": _spliced(job.spec),
         "error": _spliced(job.error),

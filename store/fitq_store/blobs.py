@@ -8,6 +8,8 @@ from collections.abc import Sequence
 
 PIECE_BYTES = 2 * 2**20
 STAGING_SECONDS = 120
+# Beside its result's pieces 0, 1, ..., a job keeps what it needs to predict and plot as k0, k1, ...
+KEPT = "k"
 
 Piece = bytes | memoryview
 

@@ -1,19 +1,20 @@
 """What a worker does in Redis: claim a step of a job, keep its lease, finish it, and recover others' steps."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain, count
+from typing import Any, NamedTuple
 
 import orjson
-from redis.commands.core import Script
+from redis.exceptions import NoScriptError
 
 from fitq_schemas import VERSION
-from fitq_schemas.results import Notice
+from fitq_schemas.problems import Notice, Refusal
 from fitq_schemas.settings import Settings
-from fitq_store.blobs import STAGING_SECONDS, blob_key, cut
+from fitq_store.blobs import KEPT, STAGING_SECONDS, Piece, blob_key, cut
 from fitq_store.connection import StoreError, connect
-from fitq_store.scripts import source
+from fitq_store.scripts import digest, source
 
 # Accepted jobs finish even in a full store, until it holds this many times its cap.
 OVERDRAFT = 2
@@ -33,8 +34,29 @@ class Claim:
     pid: int
     attempt: int
     spec: bytes
-    dataset: str
-    pieces: int
+    fit_blob: str  # of the fit that the job predicts from
+
+    @property
+    def name(self) -> str:
+        """`start`, `merge`, or a range of a batch such as `0-500`."""
+        return self.step.partition("/")[2]
+
+
+class Finished(NamedTuple):
+    result: bytes
+    kept: Sequence[Piece] = ()
+
+
+class Advanced(NamedTuple):
+    """A step of a batch that ran from `first` to `reached`, of the range that ends at `last`."""
+
+    part_name: str
+    part: Sequence[Piece]
+    first: int
+    reached: int
+    last: int
+    total: int
+    is_slow: bool
 
 
 def _log_events(events: list[list[bytes]]) -> None:
@@ -48,13 +70,16 @@ class Leases:
     def __init__(self, settings: Settings, worker: str) -> None:
         self._redis = connect(settings.redis_url.get_secret_value())
         self._worker = worker
-        self._scripts: dict[str, Script] = {}
         self._written_unseen = 0
 
     def _run(self, script: str, *arguments: Any) -> Any:
-        if script not in self._scripts:
-            self._scripts[script] = self._redis.register_script(source(script))
-        return self._scripts[script](args=arguments)
+        try:
+            return self._redis.evalsha(digest(script), 0, *arguments)
+        except NoScriptError:
+            return self._redis.eval(source(script), 0, *arguments)
+
+    def _run_holding(self, claim: Claim, script: str, *arguments: Any) -> Any:
+        return self._run(script, self._worker, claim.pid, claim.step, claim.attempt, *arguments)
 
     def enlist(self, pid: int) -> None:
         self._run("enlist", self._worker, pid)
@@ -62,17 +87,27 @@ class Leases:
     def claim(self, step: str, pid: int) -> Claim | None:
         if not (reply := self._run("claim", self._worker, pid, step)):
             return None
-        job_id, attempt, spec, dataset, pieces = reply
-        return Claim(job_id.decode(), step, pid, int(attempt), spec, dataset.decode(), int(pieces))
+        job_id, attempt, spec, fit_blob = reply
+        return Claim(job_id.decode(), step, pid, int(attempt), spec, fit_blob.decode())
 
-    def table_pieces(self, claim: Claim) -> Iterator[bytes]:
-        for place in range(claim.pieces):
-            piece = self._redis.hget(blob_key(claim.dataset), str(place))
-            if not isinstance(piece, bytes):
-                raise LookupError(f"piece {place} of {claim.dataset} is gone")
+    def _pieces(self, blob: str, prefix: str) -> Iterator[bytes]:
+        """As many as are taken. One is missing only if the job has ended meanwhile, or Redis has lost it."""
+        for place in count():
+            if not isinstance(piece := self._redis.hget(blob_key(blob), f"{prefix}{place}"), bytes):
+                raise Refusal("data_lost", "the store has lost some of this job's data; send it again")
             yield piece
 
-    def _has_room(self, size: int) -> bool:
+    def table(self, dataset: str) -> Iterator[bytes]:
+        return self._pieces(dataset, "")
+
+    def kept_by_fit(self, claim: Claim) -> Iterator[bytes]:
+        return self._pieces(claim.fit_blob, KEPT)
+
+    def part(self, claim: Claim, name: str) -> Iterator[bytes]:
+        return self._pieces(f"{claim.job_id}:parts", f"{name}.")
+
+    def _has_room(self, parts: Sequence[Piece]) -> bool:
+        size = sum(map(len, parts))
         self._written_unseen += size
         if self._written_unseen >= BYTES_BETWEEN_LOOKS:
             memory = self._redis.info("memory")
@@ -81,20 +116,33 @@ class Leases:
             self._written_unseen = 0
         return True
 
-    def finish(self, claim: Claim, outcome: bytes | Notice) -> str:
+    def advance(self, claim: Claim, step: Advanced) -> str | None:
+        """Store a part of a batch and queue what is left. If the job ends instead, return how, as `finish` does."""
+        if not self._has_room(step.part):
+            return self.finish(claim, NO_ROOM)
+        *earlier, last = ((f"{step.part_name}.{place}", piece) for place, piece in enumerate(cut(step.part)))
+        for name, piece in earlier:
+            self._run_holding(claim, "put_part", name, piece)
+        self._run_holding(claim, "advance", step.first, step.reached, step.last, step.total, int(step.is_slow), *last)
+        return None
+
+    def finish(self, claim: Claim, outcome: Finished | Notice) -> str:
         """Store a result or an error. Return `succeeded`, the error's code, or `refused` if the job has moved on."""
-        if isinstance(outcome, bytes) and not self._has_room(len(outcome)):
+        if isinstance(outcome, Finished) and not self._has_room([outcome.result, *outcome.kept]):
             outcome = NO_ROOM
-        result, failure = (outcome, b"") if isinstance(outcome, bytes) else (b"", orjson.dumps(outcome))
-        blob = f"{claim.step}:{claim.attempt}"
-        *staged, last = cut([result])
-        for place, piece in enumerate(staged):
-            self._run("stage_piece", blob_key(blob), place, piece, STAGING_SECONDS)
-        holder = (self._worker, claim.pid, claim.step, claim.attempt)
-        reply = self._run("finish", *holder, VERSION, failure, blob, len(result), len(staged) + 1, last)
+        done, failure = (outcome, b"") if isinstance(outcome, Finished) else (Finished(b""), orjson.dumps(outcome))
+        blob, result, kept = f"{claim.step}:{claim.attempt}", cut([done.result]), cut(done.kept)
+        named = [
+            [(f"{prefix}{k}", piece) for k, piece in enumerate(each)] for prefix, each in (("", result), (KEPT, kept))
+        ]
+        staged = [pair for pairs in named for pair in pairs[:-1]]
+        for name, piece in staged:
+            self._run("stage_piece", blob_key(blob), name, piece, STAGING_SECONDS)
+        sizes = (len(done.result), len(result), len(kept), len(staged))
+        reply = self._run_holding(claim, "finish", VERSION, failure, blob, *sizes, *chain(named[0][-1], named[1][-1]))
         if reply == b"lapsed":
             raise StoreError("the staged pieces of a result lapsed")
-        return "refused" if reply != b"ok" else "succeeded" if isinstance(outcome, bytes) else outcome["code"]
+        return "refused" if reply != b"ok" else "succeeded" if isinstance(outcome, Finished) else outcome["code"]
 
     def renew(self, alive: Collection[int], ready: Collection[int], leaving: bool) -> tuple[set[int], set[int]]:
         """Renew live processes' leases and requeue dead ones' steps; when `leaving`, requeue them all.

@@ -81,7 +81,7 @@ class Link:
         name = blob_key(blob)
         await self._call(("MULTI",), ("HSET", name, place, piece), ("EXPIRE", name, STAGING_SECONDS), ("EXEC",))
 
-    async def piece(self, blob: str, place: int) -> bytes | None:
+    async def piece(self, blob: str, place: str) -> bytes | None:
         piece: bytes | None = await self._call(("HGET", blob_key(blob), place))
         return piece
 

@@ -17,7 +17,10 @@ def _time(fields: dict[bytes, bytes], name: bytes) -> int | None:
 @dataclass(slots=True)
 class JobRecord:
     id: str
+    task: str
     status: str
+    done: int
+    total: int
     created: int
     started: int | None
     finished: int | None
@@ -29,6 +32,7 @@ class JobRecord:
     result_blob: str
     result_bytes: int
     result_pieces: int
+    kept_pieces: int
     first_piece: bytes  # of the result; empty if there is none, and in a listing
 
     @classmethod
@@ -36,7 +40,10 @@ class JobRecord:
         fields = _as_dict(flat)
         return cls(
             id=fields[b"id"].decode(),
+            task=fields[b"task"].decode(),
             status=fields[b"status"].decode(),
+            done=int(fields[b"total"] if b"result" in fields else fields.get(b"done", 0)),
+            total=int(fields[b"total"]),
             created=int(fields[b"created"]),
             started=_time(fields, b"started"),
             finished=_time(fields, b"finished"),
@@ -48,6 +55,7 @@ class JobRecord:
             result_blob=fields.get(b"result", b"").decode(),
             result_bytes=int(fields.get(b"bytes", 0)),
             result_pieces=int(fields.get(b"pieces", 0)),
+            kept_pieces=int(fields.get(b"kept_pieces", 0)),
             first_piece=first_piece,
         )
 
@@ -62,11 +70,13 @@ class DatasetRecord:
     created: int
     expires: int | None
     about: bytes
+    pieces: int
 
     @classmethod
     def from_reply(cls, flat: list[bytes]) -> Self:
         fields = _as_dict(flat)
-        return cls(fields[b"id"].decode(), int(fields[b"created"]), _time(fields, b"expires"), fields[b"about"])
+        times = int(fields[b"created"]), _time(fields, b"expires")
+        return cls(fields[b"id"].decode(), *times, fields[b"about"], int(fields[b"pieces"]))
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,15 +7,15 @@ from importlib.resources import files
 # The version of everything stored: keys, records, tables and results.
 FORMAT = 1
 NEWER_FORMAT = "NEWERFORMAT"
-QUEUES = ("fitq:queue",)
+QUEUES = ("fitq:queue", "fitq:chunks")
 TASK = "fitq.run"
 ENDED = "fitq:ended"
 
 _FOLDER = files("fitq_store") / "lua"
 _SHARED = ("records", "datasets", "steps", "jobs")
 _NAMES = f"""local FORMAT, NEWER_FORMAT, TASK, ENDED = {FORMAT}, '{NEWER_FORMAT}', '{TASK}', '{ENDED}'
-local JOBS = 'queue'
-local QUEUES = {{ JOBS }}"""
+local JOBS, CHUNKS = 'queue', 'chunks'
+local QUEUES = {{ JOBS, CHUNKS }}"""
 
 
 @cache

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from fitq_schemas import VERSION
 from fitq_schemas.base import Retention
-from fitq_schemas.jobs import FitRequest
 from fitq_schemas.problems import Refusal, quoted
-from fitq_store.blobs import PIECE_BYTES, blob_key
+from fitq_schemas.requests import AnyRequest, MonteCarloRequest, PredictRequest
+from fitq_store.blobs import KEPT, PIECE_BYTES, blob_key
 from fitq_store.link import UNAVAILABLE, Link
 from fitq_store.records import DatasetRecord, Idempotency, JobRecord, NewDataset
 
@@ -44,7 +44,8 @@ def _checked(reply: Any, kind: Kind, id: str) -> Any:
         return reply
     if code == "lapsed":
         raise Refusal("store_unavailable", UNAVAILABLE)
-    raise Refusal(code, _REFUSALS[code].format(subject=f"{kind} {quoted(id)}"))
+    about, name = [word.decode() for word in reply[1:]] or (kind, id)
+    raise Refusal(code, _REFUSALS[code].format(subject=f"{about} {quoted(name)}"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,20 +56,31 @@ class Store:
     async def _run_on(self, kind: Kind, id: str, script: str) -> Any:
         return _checked(await self.link.run(script, self.owner, id), kind, id)
 
-    async def _run_with_table(self, table: NewDataset, script: str, *arguments: Any) -> Any:
-        """Run a script that takes a table's description, its number of pieces and its last piece."""
-        *staged, last = table.pieces
+    async def _run_with_tables(self, tables: Sequence[NewDataset], script: str, *arguments: Any) -> Any:
+        """Run a script whose arguments end with each table's id, description, number of pieces and last piece."""
         try:
-            for place, piece in enumerate(staged):
-                await self.link.stage(table.id, place, piece)
-            return await self.link.run(script, self.owner, *arguments, table.about, len(table.pieces), last)
+            for table in tables:
+                for place, piece in enumerate(table.pieces[:-1]):
+                    await self.link.stage(table.id, place, piece)
+                arguments += (table.id, table.about, len(table.pieces), table.pieces[-1])
+            return await self.link.run(script, self.owner, *arguments)
         finally:
-            if staged:
-                await self.link.run("discard_staged", blob_key(table.id))
+            for table in tables:
+                if len(table.pieces) > 1:
+                    await self.link.run("discard_staged", blob_key(table.id))
+
+    async def _pieces(self, blob: str, prefix: str, places: range) -> AsyncIterator[bytes]:
+        for place in places:
+            if (piece := await self.link.piece(blob, f"{prefix}{place}")) is None:
+                raise Refusal("not_found", "it was removed while it was being read")
+            yield piece
 
     async def create_dataset(self, table: NewDataset, retention: Retention) -> DatasetRecord:
-        reply = await self._run_with_table(table, "create_dataset", table.id, _milliseconds(retention))
+        reply = await self._run_with_tables([table], "create_dataset", _milliseconds(retention))
         return DatasetRecord.from_reply(_checked(reply, "dataset", table.id)[1])
+
+    async def table(self, dataset: DatasetRecord) -> list[bytes]:
+        return [piece async for piece in self._pieces(dataset.id, "", range(dataset.pieces))]
 
     async def dataset(self, id: str) -> DatasetRecord:
         return DatasetRecord.from_reply((await self._run_on("dataset", id, "read_dataset"))[1])
@@ -81,22 +93,19 @@ class Store:
         return [DatasetRecord.from_reply(record) for record in records], following
 
     async def create_job(
-        self, id: str, request: FitRequest, spec: bytes, table: NewDataset | str,
+        self, id: str, request: AnyRequest, datasets: Sequence[str], inline: Sequence[NewDataset],
         idempotency: Idempotency | None, most_queued: int,
     ) -> JobRecord:  # fmt: skip
-        """Queue a job on a stored or an inline table, unless its idempotency key already has a job."""
-        dataset = table if isinstance(table, str) else table.id
+        """Queue a job on these datasets, some of them new, unless its idempotency key already has a job."""
         labels = " ".join(_digest(f"{name}:{value}") for name, value in request.labels.items())
         key = (_digest(idempotency.key), idempotency.fingerprint) if idempotency else ("", "")
-        arguments = (
-            id, spec, dataset, _milliseconds(request.retention), _milliseconds(request.time_limit),
-            labels, VERSION, *key, most_queued,
+        total = request.repetitions if isinstance(request, MonteCarloRequest) else 1
+        fit = request.fit if isinstance(request, PredictRequest) else ""
+        reply = await self._run_with_tables(
+            inline, "create_job", id, request.task, total, request.model_dump_json(), " ".join(datasets), fit,
+            _milliseconds(request.retention), _milliseconds(request.time_limit), labels, VERSION, *key, most_queued,
         )  # fmt: skip
-        if isinstance(table, str):
-            reply = await self.link.run("create_job", self.owner, *arguments)
-        else:
-            reply = await self._run_with_table(table, "create_job", *arguments)
-        return JobRecord.from_reply(*_checked(reply, "dataset", dataset)[1:])
+        return JobRecord.from_reply(*_checked(reply, "job", id)[1:])
 
     async def submitted_job(self, idempotency: Idempotency) -> JobRecord | None:
         reply = await self.link.run("find_submission", self.owner, _digest(idempotency.key), idempotency.fingerprint)
@@ -111,13 +120,17 @@ class Store:
     async def delete_job(self, id: str) -> None:
         await self._run_on("job", id, "delete_job")
 
-    async def rest_of_result(self, job: JobRecord) -> AsyncIterator[bytes]:
+    async def use_job(self, id: str) -> JobRecord:
+        """The job without its result. Its retention starts afresh."""
+        return JobRecord.from_reply((await self._run_on("job", id, "use_fit"))[1])
+
+    def rest_of_result(self, job: JobRecord) -> AsyncIterator[bytes]:
         """The pieces after the first, which the record holds."""
-        for place in range(1, job.result_pieces):
-            piece = await self.link.piece(job.result_blob, place)
-            if piece is None:
-                raise Refusal("not_found", "the job was removed while its result was being read")
-            yield piece
+        return self._pieces(job.result_blob, "", range(1, job.result_pieces))
+
+    async def kept(self, job: JobRecord) -> list[bytes]:
+        """What a job that succeeded has kept in order to predict and plot."""
+        return [piece async for piece in self._pieces(job.result_blob, KEPT, range(job.kept_pieces))]
 
     async def jobs(
         self, cursor: str | None, limit: int, status: str | None, labels: Sequence[str]

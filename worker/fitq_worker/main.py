@@ -10,7 +10,7 @@ from pathlib import Path
 from celery import signals
 from celery.exceptions import SecurityWarning
 
-from fitq_core.solvers.compiled import CACHE_FOLDER
+from fitq_core.solvers.compiled import completion_mark
 from fitq_core.warm_up import warm_up
 from fitq_schemas.settings import Settings
 from fitq_store.leases import Leases
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 def compile_kernels() -> None:
     """Load the kernels once for the whole pool, compiling them if the cache lacks them."""
-    done = CACHE_FOLDER / "complete"
+    done = completion_mark()
     if is_new := not done.exists():
         log.warning("compiling", extra={"detail": "compiling the solvers, once for this version: about a minute"})
     warm_up()

@@ -27,6 +27,7 @@ _gemm = _routine("blas", "dgemm", 13)
 _syrk = _routine("blas", "dsyrk", 10)
 _trmm = _routine("blas", "dtrmm", 11)
 _trsv = _routine("blas", "dtrsv", 8)
+_pocon = _routine("lapack", "dpocon", 9)
 _potrf = _routine("lapack", "dpotrf", 5)
 
 
@@ -91,3 +92,16 @@ def cholesky(matrix: Floats, size: int) -> bool:
     failure = np.zeros(1, np.int32)
     _potrf(_ref(_LOWER), _ref(np.int32(size)), matrix.ctypes, _ref(_stride(matrix)), failure.ctypes)
     return failure[0] == 0  # type: ignore[no-any-return]
+
+
+@inner
+def inverse_norm(factor: Floats, size: int) -> float:
+    """An estimate of the 1-norm of inv(R.T @ R), for R = triu(factor[:size, :size])."""
+    reciprocal, work, spare = np.zeros(1), np.empty(3 * size), np.empty(size + 1, np.int32)
+    _pocon(
+        _ref(_LOWER), _ref(np.int32(size)), factor.ctypes, _ref(_stride(factor)), _ref(1.0),
+        reciprocal.ctypes, work.ctypes, spare[1:].ctypes, spare.ctypes,
+    )  # fmt: skip
+    # Their addresses alone would not keep the arrays alive until the call returns.
+    work[0] = spare[0]
+    return 1 / reciprocal[0]  # type: ignore[no-any-return]

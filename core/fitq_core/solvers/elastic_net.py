@@ -11,34 +11,57 @@ from fitq_core.solvers.objective import Options, Path
 MOST_TERMS_PER_ROW_FOR_GRAM = 2
 
 
-def cross_validate(rows: Rows, assignments: Ints, folds: int, options: Options) -> Path:
+def gram_suits(rows: Rows, options: Options) -> bool:
     n, p = rows.y.size, rows.places.size
-    gram_suits = p <= MOST_TERMS_PER_ROW_FOR_GRAM * n and tall.folds_at_once(p, options) > 0
-    method = tall.cross_validate if gram_suits else wide.cross_validate
-    return method(rows, assignments, folds, options)
+    return p <= MOST_TERMS_PER_ROW_FOR_GRAM * n and tall.folds_at_once(p, options) > 0
+
+
+def cross_validate(rows: Rows, splits: Ints, folds: int, options: Options) -> Path:
+    """Each row of `splits` assigns the folds. There may be several only where `gram_suits`."""
+    if gram_suits(rows, options):
+        return tall.cross_validate(rows, splits, folds, options)
+    return wide.cross_validate(rows, splits[0], folds, options)
 
 
 @kernel
-def pool_errors(fold_errors: Floats, assignments: Ints, weights: Floats, by_row: bool) -> tuple[Floats, ...]:
-    """cv.glmnet's cvm and cvsd at each lambda, and each fold's mean error.
+def pool_errors(fold_errors: Floats, splits: Ints, weights: Floats, by_row: bool) -> tuple[Floats, Floats, Floats]:
+    """For each split: cv.glmnet's cvm and cvsd at each lambda, and each fold's weight.
 
     The standard error is taken over folds or, `by_row`, over rows.
     """
-    folds, _, count = fold_errors.shape
-    fold_weights = np.zeros(folds)
-    for i, fold in enumerate(assignments):
-        fold_weights[fold] += weights[i]
-    total = fold_weights.sum()
-    mean, spread, means = np.zeros(count), np.zeros(count), np.empty((folds, count))
-    for fold in range(folds):
+    _, folds, _, count = fold_errors.shape
+    means, spreads = np.zeros((len(splits), count)), np.zeros((len(splits), count))
+    fold_weights = np.zeros((len(splits), folds))
+    for split in range(len(splits)):
+        errors, mean, spread, shares = fold_errors[split], means[split], spreads[split], fold_weights[split]
+        scored = 0
+        for i in range(weights.size):
+            if splits[split, i] >= 0:
+                shares[splits[split, i]] += weights[i]
+                scored += 1
+        total = shares.sum()
+        for fold in range(folds):
+            for m in range(count):
+                mean[m] += errors[fold, 0, m] / total
+        for fold in range(folds):
+            for m in range(count):
+                own = errors[fold, 0, m] / shares[fold]
+                spread[m] += shares[fold] * (own - mean[m]) ** 2
+                if by_row:
+                    spread[m] += max(errors[fold, 1, m] - errors[fold, 0, m] * own, 0.0)
         for m in range(count):
-            mean[m] += fold_errors[fold, 0, m] / total
-            means[fold, m] = fold_errors[fold, 0, m] / fold_weights[fold]
-    for fold in range(folds):
-        for m in range(count):
-            spread[m] += fold_weights[fold] * (means[fold, m] - mean[m]) ** 2
-            if by_row:
-                spread[m] += max(fold_errors[fold, 1, m] - fold_errors[fold, 0, m] * means[fold, m], 0.0)
-    for m in range(count):
-        spread[m] = np.sqrt(spread[m] / total / ((assignments.size if by_row else folds) - 1))
-    return mean, spread, means
+            spread[m] = np.sqrt(spread[m] / total / ((scored if by_row else folds) - 1))
+    return means, spreads, fold_weights
+
+
+@kernel
+def choose_lambdas(means: Floats, spreads: Floats) -> tuple[Ints, Ints]:
+    """For each split, the places of lambda_min and lambda_1se."""
+    best, simplest = np.zeros(len(means), np.int64), np.zeros(len(means), np.int64)
+    for split in range(len(means)):
+        for m in range(means.shape[1]):
+            if means[split, m] < means[split, best[split]]:
+                best[split] = m
+        while means[split, simplest[split]] > means[split, best[split]] + spreads[split, best[split]]:
+            simplest[split] += 1
+    return best, simplest

@@ -15,8 +15,6 @@ from fitq_core.solvers.compiled import inner, kernel
 SHIFT_SAMPLE = 15
 ROWS_PER_PRODUCT = 256
 BLOCK_CELLS = 2**21
-# Below this share of its terms' size, u'Mu has lost too many digits to cancellation.
-CANCELLED = 1e-7
 
 
 class Rows(NamedTuple):
@@ -111,8 +109,8 @@ def sum_others(moments: Floats, left_out: int, out: Floats) -> None:
 
 
 @inner
-def squared_errors(moments: Floats, fits: Floats, out: Floats) -> bool:
-    """Each fit's weighted sum of squared residuals, u'Mu. False if it cannot be trusted."""
+def squared_errors(moments: Floats, fits: Floats, out: Floats, cancelled: float) -> bool:
+    """Each fit's weighted sum of squared residuals, u'Mu. False if one is below this share of its terms' size."""
     width = fits.shape[1]
     half = fits.copy()
     blas.times_upper(half, moments)
@@ -125,7 +123,7 @@ def squared_errors(moments: Floats, fits: Floats, out: Floats) -> bool:
             upper += half[m, j] * fits[m, j]
             size += diagonal[j] * fits[m, j] ** 2
         out[m] = 2 * upper - size
-        if out[m] < CANCELLED * size:
+        if out[m] < cancelled * size:
             return False
     return True
 

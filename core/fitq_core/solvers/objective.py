@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitq_core.arrays import Floats
+from fitq_core.arrays import Floats, Ints
 from fitq_core.solvers.compiled import inner, kernel
 
 # A variance below this share of the second moment is rounding: the column is constant.
@@ -33,7 +33,10 @@ LARGEST_R_SQUARED = 0.999
 
 
 class Options(NamedTuple):
-    """With `automatic`, `lambdas` are fractions of the largest lambda, and the path may stop early."""
+    """With `automatic`, `lambdas` are fractions of the largest lambda, and the path may stop early.
+
+    `in_order`, a fold is trained on the earlier folds alone, the first of which is -1.
+    """
 
     alpha: float
     factors: Floats
@@ -42,18 +45,20 @@ class Options(NamedTuple):
     lambdas: Floats
     automatic: bool
     measure: int
+    in_order: bool
     spare_bytes: int
 
 
 class Path(NamedTuple):
-    """The full-data fit at each lambda, and for each fold what `moments.add_errors` sums."""
+    """The full-data fit at each lambda, and for each split and fold what `moments.add_errors` sums."""
 
     lambdas: Floats
     coefficients: Floats  # the intercept, then the slopes, in the data's units
+    nonzero: Ints
     mse: Floats
     fold_errors: Floats
     scales: Floats  # of each term and of y; 0 for a constant
-    violation: float  # the worst miss of the optimality conditions, over all fits
+    violations: Floats  # for each split, the worst miss of the optimality conditions
 
 
 class Scaling(NamedTuple):
@@ -122,6 +127,15 @@ def to_data_units(scaling: Scaling, shift: Floats, solutions: Floats) -> Floats:
             explained += out[m, j + 1] * means[j]
         out[m, 0] = means[p] - explained
     return out
+
+
+@kernel
+def count_nonzero(solutions: Floats) -> Ints:
+    counts = np.zeros(len(solutions), np.int64)
+    for m in range(len(solutions)):
+        for j in range(solutions.shape[1]):
+            counts[m] += solutions[m, j] != 0
+    return counts
 
 
 @inner

@@ -16,3 +16,17 @@ def deal(uniforms: Floats, hands: int) -> Ints:
         labels[other] = label
         label = label + 1 if label + 1 < hands else 0
     return labels
+
+
+@kernel
+def balance(order: Ints, sizes: Ints, hands: int) -> Ints:
+    """Give each unit, in this order, to the hand that holds the fewest rows so far."""
+    labels, loads = np.empty(sizes.size, np.int64), np.zeros(hands, np.int64)
+    for unit in order:
+        lightest = 0
+        for hand in range(hands):
+            if loads[hand] < loads[lightest]:
+                lightest = hand
+        labels[unit] = lightest
+        loads[lightest] += sizes[unit]
+    return labels

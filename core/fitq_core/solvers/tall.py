@@ -22,6 +22,7 @@ from fitq_core.solvers.objective import (
     REFINEMENTS,
     Options,
     Path,
+    count_nonzero,
     grid_from,
     is_optimal,
     path_length,
@@ -34,12 +35,14 @@ from fitq_core.solvers.problem import Problem
 from fitq_core.solvers.ridge import ridge_path
 
 MOST_FOLDS_AT_ONCE = 32
+# Below this share of its terms' size, u'Mu has lost too many digits.
+CANCELLED = 1e-7
 
 
 @inner
 def folds_at_once(p: int, options: Options) -> int:
     """How many folds' moments fit in memory beside the other folds', G, and a solver's own matrices."""
-    others = 7 if options.alpha == 0 else 3
+    others = 8 if options.alpha == 0 else 4
     return min(MOST_FOLDS_AT_ONCE, options.spare_bytes // (8 * (p + 2) ** 2) - others)
 
 
@@ -115,13 +118,13 @@ def _score(rows: Rows, shift: Floats, picked: Ints, moments: Floats, fits: Float
     """What `add_errors` sums, from the picked rows' moments where they suffice and are quicker."""
     if measure == MSE and 2 * picked.size > fits.shape[1]:
         out = np.zeros((2, fits.shape[0]))
-        if squared_errors(moments, fits, out[0]):
+        if squared_errors(moments, fits, out[0], CANCELLED):
             return out
     return errors_from_rows(rows, shift, picked, fits, measure == MAE)
 
 
 @inner
-def _fit_all_rows(rows: Rows, shift: Floats, moments: Floats, folds: int, options: Options) -> Path:
+def _fit_all_rows(rows: Rows, shift: Floats, moments: Floats, splits: int, folds: int, options: Options) -> Path:
     total = np.empty(moments.shape[1:])
     sum_others(moments, -1, total)
     problem = _standardize(total, shift, options)
@@ -135,38 +138,41 @@ def _fit_all_rows(rows: Rows, shift: Floats, moments: Floats, folds: int, option
     if options.automatic:
         length = min(length, path_length(mse, problem.scaling.scale[-1] ** 2))
     coefficients = to_data_units(problem.scaling, shift, solutions[:length])
-    errors = np.zeros((folds, 2, length))
-    return Path(lambdas[:length], coefficients, mse[:length], errors, problem.scaling.scale, worst)
+    nonzero, errors = count_nonzero(solutions[:length]), np.zeros((splits, folds, 2, length))
+    violations = np.full(splits, worst)
+    return Path(lambdas[:length], coefficients, nonzero, mse[:length], errors, problem.scaling.scale, violations)
 
 
 @inner
-def _load_batch(rows: Rows, shift: Floats, assignments: Ints, first: int, batch: int, moments: Floats) -> None:
-    """The moments of `batch` folds from `first` on, and after them those of all other rows together."""
+def _load_batch(rows: Rows, shift: Floats, assignments: Ints, first: int, moments: Floats) -> None:
+    """The moments of all folds before `first`, then of some folds one by one, then of all later ones."""
     groups = np.empty(assignments.size, np.int64)
     for i, fold in enumerate(assignments):
-        groups[i] = fold - first if first <= fold < first + batch else batch
+        groups[i] = min(max(fold - first + 1, 0), len(moments) - 1)
     moments_by_group(rows, shift, groups, moments)
 
 
 @kernel
-def cross_validate(rows: Rows, assignments: Ints, folds: int, options: Options) -> Path:
-    """Fit all rows, then each fold's training set on the same lambdas. `folds` may be 0."""
+def cross_validate(rows: Rows, splits: Ints, folds: int, options: Options) -> Path:
+    """Fit all rows, then for each split every fold's training set on the same lambdas. `folds` may be 0."""
     shift = typical_values(rows)
     batch = min(folds, folds_at_once(rows.places.size, options))
-    moments = np.empty((batch + (batch < folds or folds == 0), shift.size + 1, shift.size + 1))
-    _load_batch(rows, shift, assignments, 0, batch, moments)
-    path = _fit_all_rows(rows, shift, moments, folds, options)
-    order, starts = sort_by_group(assignments, max(folds, 1))
-    training, worst = np.empty(moments.shape[1:]), path.violation
-    for fold in range(folds):
-        if fold and fold % batch == 0:
-            _load_batch(rows, shift, assignments, fold, batch, moments)
-        sum_others(moments, fold % batch, training)
-        problem = _standardize(training, shift, options)
-        solutions, missed = solve_path(problem, options.alpha, path.lambdas)
-        worst = max(worst, missed)
-        fits, held_out = to_shifted_units(problem.scaling, solutions), order[starts[fold] : starts[fold + 1]]
-        errors = _score(rows, shift, held_out, moments[fold % batch], fits, options.measure)
-        for m in range(path.lambdas.size):
-            path.fold_errors[fold, 0, m], path.fold_errors[fold, 1, m] = errors[0, m], errors[1, m]
-    return Path(path.lambdas, path.coefficients, path.mse, path.fold_errors, path.scales, worst)
+    moments = np.empty((batch + 1 + (batch < folds), shift.size + 1, shift.size + 1))
+    _load_batch(rows, shift, splits[0], 0, moments)
+    path = _fit_all_rows(rows, shift, moments, len(splits), folds, options)
+    training = np.empty(moments.shape[1:])
+    for split in range(len(splits)):
+        order, starts = sort_by_group(splits[split] + 1, folds + 2)
+        for fold in range(folds):
+            own = fold % batch + 1
+            if own == 1 and (fold or split):
+                _load_batch(rows, shift, splits[split], fold, moments)
+            sum_others(moments[: own if options.in_order else len(moments)], own, training)
+            problem = _standardize(training, shift, options)
+            solutions, missed = solve_path(problem, options.alpha, path.lambdas)
+            path.violations[split] = max(path.violations[split], missed)
+            fits, held_out = to_shifted_units(problem.scaling, solutions), order[starts[fold + 1] : starts[fold + 2]]
+            errors, out = _score(rows, shift, held_out, moments[own], fits, options.measure), path.fold_errors[split]
+            for m in range(path.lambdas.size):
+                out[fold, 0, m], out[fold, 1, m] = errors[0, m], errors[1, m]
+    return path

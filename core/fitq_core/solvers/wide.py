@@ -57,7 +57,8 @@ def cross_validate(rows: Rows, assignments: Ints, folds: int, options: Options) 
     # Fold -1 holds no row out: it is the full fit, and settles the length of the path.
     for first in range(-1, folds, at_once):
         together = np.arange(first, min(first + at_once, folds))
-        weights = rows.weights * (assignments != together[:, None])
+        trains = assignments < together[:, None] if options.in_order else assignments != together[:, None]
+        weights = rows.weights * (trains | (together[:, None] < 0))
         weights /= weights.sum(axis=1, keepdims=True)
         stop_early = options.automatic and first < 0
         residuals, solutions, missed = _solve_together(shifted, shift, weights, options, lambdas, largest, stop_early)
@@ -72,5 +73,6 @@ def cross_validate(rows: Rows, assignments: Ints, folds: int, options: Options) 
                 held_out = np.flatnonzero(assignments == fold)
                 absolute = options.measure == MAE
                 add_errors(own.take(held_out, axis=1), held_out, rows.weights, absolute, errors[fold])
-    length = lambdas.size
-    return Path(lambdas, coefficients, mse[:length], errors[:, :, :length].copy(), whole.scaling.scale, worst)
+    length, nonzero = lambdas.size, np.count_nonzero(coefficients[:, 1:], axis=1)
+    errors = errors[None, :, :, :length].copy()
+    return Path(lambdas, coefficients, nonzero, mse[:length], errors, whole.scaling.scale, np.array([worst]))

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitq_core.table import Facts, Table, describe
-from fitq_schemas.problems import Refusal, quoted
-from fitq_schemas.results import Notice
+from fitq_schemas.problems import Notice, Refusal, quoted
 from fitq_schemas.settings import Settings
 from fitq_service.reading.cells import Cells
 

@@ -35,8 +35,9 @@ async def upload_dataset(request: Request, options: Annotated[UploadOptions, Que
     context, read = context_of(request), reader_for(request.headers.get("content-type", ""))
     async with received(request, context.settings) as body:
         about, parts = await context.readers.read(partial(read_upload, read), body, may_expand=True)
-    table = NewDataset(new_id("dataset"), about, cut(parts))
-    dataset = await store_of(request).create_dataset(table, options.retention)
+        table = NewDataset(new_id("dataset"), about, cut(parts))
+        dataset = await store_of(request).create_dataset(table, options.retention)
+        del table, parts  # they map the body's file, which is then freed off the event loop
     return json_response(dataset_view(dataset), 201, {"Location": f"{router.prefix}/{dataset.id}"})
 
 

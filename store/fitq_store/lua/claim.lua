@@ -9,12 +9,13 @@ if not is_held_by(step, worker, pid) then
   call('ZREM', key('waiting', queue), step)
   call('HSET', key('step', step), 'holder', worker .. ':' .. pid)
   call('HSET', key('worker', worker), pid, step)
-  call('HSET', key('job', id), 'attempts', call('HINCRBY', key('step', step), 'attempt', 1))
+  local attempt = call('HINCRBY', key('step', step), 'attempt', 1)
+  call('HSET', key('job', id), 'attempts', math.max(attempt, call('HGET', key('job', id), 'attempts')))
   set_status(id, 'running')
   if call('HSETNX', key('job', id), 'started', now) == 1 then
     observe('wait', now - call('HGET', key('job', id), 'created'))
   end
 end
 call('ZADD', key('leases'), now + LEASE, step)
-local spec, dataset = fields(key('job', id), 'spec', 'dataset')
-return { id, call('HGET', key('step', step), 'attempt'), spec, dataset, call('HGET', key('dataset', dataset), 'pieces') }
+local spec, fit_blob = fields(key('job', id), 'spec', 'fit_blob')
+return { id, call('HGET', key('step', step), 'attempt'), spec, fit_blob or '' }

@@ -1,6 +1,6 @@
 -- A dataset's bytes stay while a job holds it: an upload until the job ends, an inline table until it goes.
-local function store_dataset(owner, id, about, retention, pieces, last_piece, inline)
-  if not commit_blob(id, pieces, last_piece) then return false end
+local function store_dataset(owner, retention, inline, id, about, pieces, last_piece)
+  commit_blob(id, pieces - 1, last_piece)
   call('HSET', key('dataset', id), 'id', id, 'owner', owner, 'created', now, 'about', about, 'pieces', pieces,
     'retention', retention)
   if inline then
@@ -9,7 +9,6 @@ local function store_dataset(owner, id, about, retention, pieces, last_piece, in
     call('ZADD', key('datasets', owner), next_sequence(), id)
     keep_for('dataset', id, retention)
   end
-  return true
 end
 
 local function free_if_unheld(id)

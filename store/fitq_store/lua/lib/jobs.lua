@@ -10,16 +10,29 @@ local function set_status(id, status)
   call('HSET', key('job', id), 'status', status)
 end
 
+-- A removed fit's predictor stays while an unfinished job predicts from it.
+local function free_result_if_unheld(id, blob)
+  if call('EXISTS', key('job', id), key('holders', id)) == 0 then call('UNLINK', key('blob', blob)) end
+end
+
 -- A job ends once; `failure` is its error as JSON.
 local function end_job(id, status, failure)
-  local dataset, retention, started, finished = fields(key('job', id), 'dataset', 'retention', 'started', 'finished')
+  local datasets, fit, fit_blob, retention, started, finished, done =
+    fields(key('job', id), 'datasets', 'fit', 'fit_blob', 'retention', 'started', 'finished', 'done')
   if finished then return end
   set_status(id, status)
   call('HSET', key('job', id), 'finished', now)
   if failure then call('HSET', key('job', id), 'error', failure) end
   for _, step in ipairs(call('SMEMBERS', key('steps', id))) do remove_step(step) end
   keep_for('job', id, retention)
-  if call('HEXISTS', key('dataset', dataset), 'inline') == 0 then release_dataset(dataset, id) end
+  if done then call('UNLINK', key('blob', id, 'parts')) end
+  for dataset in datasets:gmatch('%S+') do
+    if call('HEXISTS', key('dataset', dataset), 'inline') == 0 then release_dataset(dataset, id) end
+  end
+  if fit then
+    call('SREM', key('holders', fit), id)
+    free_result_if_unheld(fit, fit_blob)
+  end
   count(status)
   if started then observe('run', now - started) end
   call('PUBLISH', ENDED, id)
@@ -47,23 +60,23 @@ local function requeue(step, crashed)
   end
   call('ZREM', key('leases'), step)
   call('HDEL', key('step', step), 'holder')
-  set_status(id, 'queued')
+  if step == id .. '/start' then set_status(id, 'queued') end
   publish(step, 'RPUSH')
   count('retries')
   table.insert(events, { crashed and 'requeued' or 'handed_back', id })
 end
 
 local function remove_job(id, expired)
-  local owner, status, dataset, labels, result, idempotency =
-    fields(key('job', id), 'owner', 'status', 'dataset', 'labels', 'result', 'idempotency')
+  local owner, status, datasets, labels, result, idempotency =
+    fields(key('job', id), 'owner', 'status', 'datasets', 'labels', 'result', 'idempotency')
   unlist('job', id, expired)
   call('ZREM', key('jobs', owner, 'status', status), id)
   for label in labels:gmatch('%S+') do call('ZREM', key('jobs', owner, 'label', label), id) end
-  if result then call('UNLINK', key('blob', result)) end
   local submission = key('idempotency', owner, idempotency)
   if call('GET', submission) == id then call('DEL', submission) end
   call('UNLINK', key('job', id))
-  release_dataset(dataset, id, expired)
+  if result then free_result_if_unheld(id, result) end
+  for dataset in datasets:gmatch('%S+') do release_dataset(dataset, id, expired) end
 end
 
 -- The reply for a key that already has a job, or nil.

@@ -41,6 +41,11 @@ local function keep_for(kind, id, retention)
   end
 end
 
+local function renew_retention(kind, id)
+  local retention, expires = fields(key(kind, id), 'retention', 'expires')
+  if expires then keep_for(kind, id, retention) end
+end
+
 local function unlist(kind, id, expired)
   local owner = call('HGET', key(kind, id), 'owner')
   call('ZREM', key(kind .. 's', owner), id)
@@ -48,12 +53,14 @@ local function unlist(kind, id, expired)
   if expired then call('SET', key('gone', kind, id), owner, 'EX', GONE_FOR) end
 end
 
--- All pieces but the last were staged under a short expiry. False if they have lapsed.
-local function commit_blob(name, pieces, last_piece)
-  if call('HLEN', key('blob', name)) ~= pieces - 1 then return false end
-  call('HSET', key('blob', name), pieces - 1, last_piece)
+-- A large value's first pieces are staged under a short expiry, and may have lapsed.
+local function is_staged(name, pieces)
+  return call('HLEN', key('blob', name)) == tonumber(pieces)
+end
+
+local function commit_blob(name, ...)
+  call('HSET', key('blob', name), ...)
   call('PERSIST', key('blob', name))
-  return true
 end
 
 local function job_reply(id)

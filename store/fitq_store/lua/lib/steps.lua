@@ -37,3 +37,13 @@ end
 local function is_held_by(step, worker, pid)
   return call('HGET', key('step', step), 'holder') == worker .. ':' .. pid
 end
+
+-- The step's job, if this attempt still holds the step.
+local function held_job(step, worker, pid, attempt)
+  local id, holder, current = fields(key('step', step), 'job', 'holder', 'attempt')
+  return holder == worker .. ':' .. pid and current == attempt and id
+end
+
+local function set_idle(worker, pid, step)
+  if call('HGET', key('worker', worker), pid) == step then call('HSET', key('worker', worker), pid, '') end
+end

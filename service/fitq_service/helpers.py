@@ -1,6 +1,6 @@
-"""Processes that parse bodies for the API.
+"""Processes that parse bodies, predict and plot for the API.
 
-Parsers hold the GIL for seconds, so a thread would stall every other caller; and a file that exhausts
+Such work holds the GIL for seconds, so a thread would stall every other caller; and a file that exhausts
 memory or crashes a parser takes only its own process with it. Bytes go both ways in the body's file.
 """
 
@@ -12,6 +12,7 @@ import os
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
@@ -30,7 +31,7 @@ from fitq_store.blobs import Piece
 PROCESSES = 2
 # After more than this, a process is replaced, which returns its memory.
 RETIRING_BYTES = 2**26
-NO_MEMORY = "the API ran out of memory while reading this body; try again, or send a smaller table or Parquet"
+NO_MEMORY = "the API ran out of memory for this request; try again, or send a smaller table or Parquet"
 
 Value = TypeVar("Value")
 # From a body, something small and the parts of something large.
@@ -55,8 +56,12 @@ def _work_on_file(work: Work[Value], descriptor: int, settings: Settings) -> Val
     except OSError as error:
         return no_disk(error)
     except Exception:
-        log.exception("reading_failed")
+        log.exception("helper_failed")
         return Refusal("internal_error", FAULT)
+
+
+def _as_work(compute: Callable[[Settings], bytes], _: bytes, settings: Settings) -> tuple[None, Sequence[Piece]]:
+    return None, [compute(settings)]
 
 
 def _serve(api: Connection, settings: Settings, warm_up: Callable[[], object]) -> None:
@@ -72,7 +77,7 @@ def _serve(api: Connection, settings: Settings, warm_up: Callable[[], object]) -
             api.send(_work_on_file(work, recv_handle(api), settings))
 
 
-class _Reader:
+class _Helper:
     def __init__(self, settings: Settings, warm_up: Callable[[], object]) -> None:
         context = get_context("spawn")
         self._pipe, theirs = context.Pipe()
@@ -88,28 +93,29 @@ class _Reader:
         return self._pipe.recv()
 
 
-class Readers:
-    def __init__(self, settings: Settings, warm_up: Callable[[], object]) -> None:
+class Helpers:
+    def __init__(self, settings: Settings, warm_up: Callable[[], object], ahead: bool) -> None:
+        """`ahead` starts one process now, rather than at the first request."""
         self._settings, self._warm_up = settings, warm_up
         self._free = asyncio.Semaphore(PROCESSES)
-        self._idle = [_Reader(settings, warm_up)]
+        self._idle = [_Helper(settings, warm_up)] if ahead else []
 
     def _ask(self, work: Work[Value], body: Body, size: int) -> tuple[Value, Sequence[Piece]]:
         try:
-            reader = self._idle.pop()
+            helper = self._idle.pop()
         except IndexError:
-            reader = None
-        if reader is None or not reader.process.is_alive():
-            reader = _Reader(self._settings, self._warm_up)
+            helper = None
+        if helper is None or not helper.process.is_alive():
+            helper = _Helper(self._settings, self._warm_up)
         try:
-            answer = reader.ask(work, body)
+            answer = helper.ask(work, body)
         except (EOFError, ConnectionError):
-            log.warning("reader_lost")
+            log.warning("helper_lost")
             raise Refusal("out_of_memory", NO_MEMORY) from None
         except OSError as error:
             raise no_disk(error) from None
         written = os.fstat(body.fileno()).st_size
-        self._idle.append(reader if max(size, written) < RETIRING_BYTES else _Reader(self._settings, self._warm_up))
+        self._idle.append(helper if max(size, written) < RETIRING_BYTES else _Helper(self._settings, self._warm_up))
         if isinstance(answer, Refusal):
             raise answer
         return answer, [memoryview(mmap.mmap(body.fileno(), 0, access=mmap.ACCESS_READ))] if written else []
@@ -122,3 +128,9 @@ class Readers:
             return work(body.read(), self._settings)
         async with self._free:
             return await run_in_threadpool(self._ask, work, body, size)
+
+    async def compute(self, work: Callable[[Settings], bytes]) -> Piece:
+        """What a function returns in another process. It must be one that pickle can name."""
+        with Body() as file:
+            _, (answer,) = await self.read(partial(_as_work, work), file, may_expand=True)
+            return answer

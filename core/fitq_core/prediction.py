@@ -1,0 +1,71 @@
+"""Predictions with their intervals: inside a fit, at once from a finished one, and as a job."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fitq_core.arrays import Floats, Ints
+from fitq_core.inputs import Inputs
+from fitq_core.packing import Tree
+from fitq_core.predictors.base import Predictor, load_predictor
+from fitq_core.table import Table
+from fitq_schemas.model import Model
+from fitq_schemas.predictions import PredictionOptions
+from fitq_schemas.problems import Refusal
+
+
+def check_options(model: Model, options: PredictionOptions, at: str) -> None:
+    if reason := model.why_no(options.interval):
+        detail = f"this model has no honest {options.interval} interval: {reason}"
+        raise Refusal("no_interval", detail, at=f"{at}/interval")
+    if (options.draws or options.prior) and not model.has_draws:
+        field = "draws" if options.draws else "prior"
+        raise Refusal("no_draws", 'only a "gp" has a prior and draws; remove this field', at=f"{at}/{field}")
+
+
+def _quantile(level: float, df: float | None) -> float:
+    from scipy import special  # slow to import, and the API seldom needs it
+
+    return -float(special.ndtri((1 - level) / 2) if df is None else special.stdtrit(df, (1 - level) / 2))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that a finished fit needs in order to predict."""
+
+    inputs: Inputs
+    predictor: Predictor
+
+    def plain(self) -> Tree:
+        return {"inputs": self.inputs.plain(), "predictor": self.predictor.plain()}
+
+    @classmethod
+    def load(cls, plain: Tree) -> Self:
+        return cls(Inputs.load(plain["inputs"]), load_predictor(plain["predictor"]))
+
+    def work(self, options: PredictionOptions, rows: int) -> float:
+        return self.predictor.work(rows)
+
+    def predict(self, options: PredictionOptions, table: Table, rows: Ints | None, at: str) -> dict[str, Any]:
+        """`at` points to the table in the request."""
+        self.inputs.check(table.facts, at)
+        new, predictor = self.inputs.read(table, rows, at), self.predictor
+        # Far outside the training range a value may overflow, and is then null.
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            blocks = new.blocks() if new.rows.size else [np.empty((len(new.layout.names()[0]), 0))]
+            means, errors = zip(*map(predictor.mean_and_std_error, blocks), strict=True)
+            lists: dict[str, Floats] = {"mean": np.concatenate(means)}
+            if errors[0] is not None:
+                lists["std_error"] = np.concatenate(errors)
+            if options.interval != "none":
+                variance = np.square(lists.get("std_error", 0.0))
+                if options.interval == "prediction":
+                    noise = np.nan if predictor.noise is None else predictor.noise
+                    variance = variance + noise / self.inputs.relative_weights(new, at)
+                half = _quantile(options.level, predictor.df) * np.sqrt(variance)
+                lists |= {"lower": lists["mean"] - half, "upper": lists["mean"] + half}
+        flags: Any = self.inputs.extrapolated(new)
+        if new.rows.size < new.count:
+            flags = np.where(new.known, new.spread_out(flags) == 1, np.array(None)).tolist()
+        return {name: new.spread_out(values) for name, values in lists.items()} | {"extrapolated": flags}

@@ -1,0 +1,1 @@
+"""What a fit keeps in order to predict. Each is plain data, with a module of its own."""

@@ -1,0 +1,48 @@
+"""What every predictor does. `x` has one term in each row, and one new observation in each column."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from importlib import import_module
+from typing import ClassVar
+
+import numpy as np
+
+from fitq_core.arrays import Floats
+from fitq_core.packing import Tree
+
+_CLASSES: dict[str, type["Predictor"]] = {}
+
+
+@dataclass(frozen=True)
+class Predictor:
+    form: ClassVar[str]
+
+    noise: float | None  # the variance of an observation with the mean weight, if known
+    df: float | None  # of its intervals' t distribution; None for the normal
+
+    def __init_subclass__(cls) -> None:
+        if "form" in vars(cls):
+            _CLASSES[cls.form] = cls
+
+    def mean(self, x: Floats) -> Floats:
+        raise NotImplementedError
+
+    def mean_and_std_error(self, x: Floats) -> tuple[Floats, Floats | None]:
+        raise NotImplementedError
+
+    def work(self, rows: int) -> float:
+        """Roughly how many arithmetic operations it takes to predict this many rows."""
+        raise NotImplementedError
+
+    def means(self, blocks: Iterable[Floats]) -> Floats:
+        return np.concatenate([np.empty(0), *map(self.mean, blocks)])
+
+    def plain(self) -> Tree:
+        return {"form": self.form} | {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def load_predictor(plain: Tree) -> Predictor:
+    """Its module, named as its form is, loads only now: most need the compiler, and the API starts without it."""
+    form, values = plain["form"], {name: value for name, value in plain.items() if name != "form"}
+    import_module(f"fitq_core.predictors.{form}")
+    return _CLASSES[form](**values)

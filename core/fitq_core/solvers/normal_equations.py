@@ -1,0 +1,73 @@
+"""Least squares from cross-products: quick, and used only where it keeps at least ten digits."""
+
+import numpy as np
+
+from fitq_core.arrays import Flags, Floats, Ints
+from fitq_core.solvers import blas
+from fitq_core.solvers.compiled import inner, kernel
+from fitq_core.solvers.moments import Rows, errors_from_rows, moments_by_group, squared_errors, sum_others
+
+# The worst reciprocal condition number of the scaled cross-products that is trusted.
+WELL_CONDITIONED = 2e-6
+
+
+@kernel
+def group_moments(rows: Rows, shift: Floats, groups: Ints, count: int) -> Floats:
+    moments = np.empty((count, shift.size + 1, shift.size + 1))
+    moments_by_group(rows, shift, groups, moments)
+    return moments
+
+
+@kernel
+def solve_moments(moments: Floats, order: Ints, root: Floats, fit: Floats) -> bool:
+    """Regress y on the columns of Z in `order`, giving R'R = Z'WZ on them and the fit. False if it is not trusted."""
+    size, y = order.size, fit.size - 2
+    scale, target = np.empty(size), np.empty(size)
+    for k, j in enumerate(order):
+        if not moments[j, j] > 0:
+            return False
+        scale[k] = np.sqrt(moments[j, j])
+    for k, j in enumerate(order):
+        target[k] = moments[min(j, y), max(j, y)] / scale[k]
+        for other in range(size):
+            i = order[other]
+            root[k, other] = moments[min(i, j), max(i, j)] / (scale[k] * scale[other]) if other >= k else 0.0
+    if not (blas.cholesky(root, size) and blas.inverse_norm(root, size) * WELL_CONDITIONED < 1):
+        return False
+    blas.solve_upper(root, size, target, True)
+    blas.solve_upper(root, size, target, False)
+    fit.fill(0.0)
+    fit[y] = -1.0
+    for k, j in enumerate(order):
+        fit[j] = target[k] / scale[k]
+        for other in range(k, size):
+            root[k, other] *= scale[other]
+    return True
+
+
+@inner
+def _squared_error(rows: Rows, shift: Floats, moments: Floats, fit: Floats, members: Flags) -> float:
+    fits, error = fit.reshape(1, -1), np.zeros(1)
+    if squared_errors(moments, fits, error, 1e-5):
+        return float(error[0])
+    return float(errors_from_rows(rows, shift, np.flatnonzero(members), fits, False)[0, 0])
+
+
+@kernel
+def residual_sum(rows: Rows, shift: Floats, moments: Floats, fit: Floats) -> float:
+    return _squared_error(rows, shift, moments, fit, np.ones(rows.y.size, np.bool_))
+
+
+@kernel
+def solve_folds(
+    rows: Rows, shift: Floats, moments: Floats, groups: Ints, order: Ints, in_order: bool
+) -> tuple[Floats, Floats]:
+    """For each group after the first, the fit without it and its squared error: NaN if it is not trusted."""
+    folds = len(moments) - 1
+    fits, errors = np.zeros((folds, shift.size + 1)), np.full(folds, np.nan)
+    training, root = np.empty(moments.shape[1:]), np.empty((order.size, order.size))
+    for fold in range(folds):
+        sum_others(moments[: fold + 1 if in_order else folds + 1], fold + 1, training)
+        if solve_moments(training, order, root, fits[fold]):
+            errors[fold] = _squared_error(rows, shift, moments[fold + 1], fits[fold], groups == fold + 1)
+    return fits, errors
