@@ -8,11 +8,18 @@ import numpy as np
 from fitq_core.arrays import Floats, Ints
 from fitq_core.inputs import Inputs
 from fitq_core.packing import Tree
-from fitq_core.predictors.base import Predictor, load_predictor
+from fitq_core.predictors.base import Predictor, Process, load_predictor
+from fitq_core.randomness import generator, normals
 from fitq_core.table import Table
 from fitq_schemas.model import Model
 from fitq_schemas.predictions import PredictionOptions
 from fitq_schemas.problems import Refusal
+
+# Draws need a matrix of rows by rows, and come back as JSON.
+MOST_DRAWN_ROWS = 3_000
+MOST_DRAWN_NUMBERS = 5_000_000
+# Drawing a normal number and writing it out take about as long as this many operations in a product of matrices.
+DRAW_WORK = 2_000
 
 
 def check_options(model: Model, options: PredictionOptions, at: str) -> None:
@@ -22,6 +29,20 @@ def check_options(model: Model, options: PredictionOptions, at: str) -> None:
     if (options.draws or options.prior) and not model.has_draws:
         field = "draws" if options.draws else "prior"
         raise Refusal("no_draws", 'only a "gp" has a prior and draws; remove this field', at=f"{at}/{field}")
+
+
+def check_draws(options: PredictionOptions, rows: int, at: str) -> None:
+    """`at` points to the options in the request."""
+    if options.draws and rows > MOST_DRAWN_ROWS:
+        detail = f"a draw spans at most {MOST_DRAWN_ROWS:,} rows, and there are {rows:,}; draw on a coarser grid"
+    elif options.draws * max(rows, 1) > MOST_DRAWN_NUMBERS:
+        detail = (
+            f"{options.draws:,} draws of {rows:,} rows are more than the limit of {MOST_DRAWN_NUMBERS:,} numbers; "
+            "ask for fewer at a time, each time with another seed"
+        )
+    else:
+        return
+    raise Refusal("too_large", detail, at=f"{at}/draws")
 
 
 def _quantile(level: float, df: float | None) -> float:
@@ -45,12 +66,21 @@ class Fitted:
         return cls(Inputs.load(plain["inputs"]), load_predictor(plain["predictor"]))
 
     def work(self, options: PredictionOptions, rows: int) -> float:
-        return self.predictor.work(rows)
+        """Roughly how many arithmetic operations `predict` takes."""
+        predictor = self._chosen(options)
+        work = predictor.work(rows)
+        if options.draws and isinstance(predictor, Process):
+            work += predictor.root_work(rows) + options.draws * max(rows, 1) * (2 * rows + DRAW_WORK)
+        return work
+
+    def _chosen(self, options: PredictionOptions) -> Predictor:
+        return self.predictor.prior() if options.prior and isinstance(self.predictor, Process) else self.predictor
 
     def predict(self, options: PredictionOptions, table: Table, rows: Ints | None, at: str) -> dict[str, Any]:
         """`at` points to the table in the request."""
         self.inputs.check(table.facts, at)
-        new, predictor = self.inputs.read(table, rows, at), self.predictor
+        new, predictor = self.inputs.read(table, rows, at), self._chosen(options)
+        check_draws(options, new.count, at.removesuffix("/data"))
         # Far outside the training range a value may overflow, and is then null.
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             blocks = new.blocks() if new.rows.size else [np.empty((len(new.layout.names()[0]), 0))]
@@ -65,6 +95,11 @@ class Fitted:
                     variance = variance + noise / self.inputs.relative_weights(new, at)
                 half = _quantile(options.level, predictor.df) * np.sqrt(variance)
                 lists |= {"lower": lists["mean"] - half, "upper": lists["mean"] + half}
+            if options.draws and isinstance(predictor, Process):
+                lists["draws"] = normals(generator(options.seed), (options.draws, new.rows.size))
+                if new.rows.size:
+                    root = predictor.covariance_root(np.hstack(list(new.blocks())))
+                    lists["draws"] = lists["mean"] + lists["draws"] @ root.T
         flags: Any = self.inputs.extrapolated(new)
         if new.rows.size < new.count:
             flags = np.where(new.known, new.spread_out(flags) == 1, np.array(None)).tolist()

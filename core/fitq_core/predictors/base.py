@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from importlib import import_module
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -39,6 +39,23 @@ class Predictor:
 
     def plain(self) -> Tree:
         return {"form": self.form} | {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass(frozen=True)
+class Process(Predictor):
+    """A distribution over whole functions, which has a prior and can be drawn from."""
+
+    def prior(self) -> Self:
+        """The same process, before it met the observations."""
+        raise NotImplementedError
+
+    def covariance_root(self, x: Floats) -> Floats:
+        """A matrix R for which R R' is the covariance of the function's values."""
+        raise NotImplementedError
+
+    def root_work(self, rows: int) -> float:
+        """What `covariance_root` adds to `work`."""
+        raise NotImplementedError
 
 
 def load_predictor(plain: Tree) -> Predictor:
