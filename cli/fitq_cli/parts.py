@@ -1,17 +1,23 @@
-"""A process that `fitq up` keeps running."""
+"""The processes of a service that `fitq up` or `fitq fit` has started."""
 
 import ctypes
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import IO
 
 PR_SET_PDEATHSIG = 1
 # A part that dies this often within this long is not going to recover.
 MOST_DEATHS, WITHIN_SECONDS = 5, 60
+# -P keeps modules in the working directory from shadowing fitq's own.
+FITQ = (sys.executable, "-P", "-m", "fitq_cli")
+
+Log = IO[bytes] | None
 
 
 def _prepare_child() -> None:
@@ -24,9 +30,15 @@ class Part:
     """It runs in its own session: Ctrl-C reaches only `fitq up`, which stops the parts in order."""
 
     def __init__(
-        self, name: str, command: Sequence[str], environment: Mapping[str, str], files: Sequence[int] = ()
+        self,
+        name: str,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        files: Sequence[int] = (),
+        log: Log = None,
     ) -> None:
         self.name, self._command, self._environment, self._files = name, command, environment, files
+        self._log = log
         self._deaths: list[float] = []
         self._process = self._start()
 
@@ -34,6 +46,8 @@ class Part:
         return subprocess.Popen(
             self._command,
             stdin=subprocess.DEVNULL,
+            stdout=self._log,
+            stderr=self._log,
             env=self._environment,
             pass_fds=self._files,
             start_new_session=True,
@@ -66,6 +80,19 @@ class Part:
         try:
             self._process.wait(seconds)
         except subprocess.TimeoutExpired:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
+            self.kill()
+
+    def kill(self) -> None:
+        """With every process that it has started."""
+        with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+
+def api_part(listener: socket.socket, environment: Mapping[str, str], log: Log = None) -> Part:
+    number = listener.fileno()
+    return Part("the API", [*FITQ, "api", f"--inherited-socket={number}"], environment, [number], log)
+
+
+def worker_part(workers: int, environment: Mapping[str, str], *options: str, log: Log = None) -> Part:
+    return Part("the worker", [*FITQ, "worker", f"--workers={workers}", *options], environment, log=log)

@@ -1,4 +1,4 @@
-"""Finding or installing a Redis server, and the command that runs it privately and durably."""
+"""Finding or installing a Redis server, and the command that runs it privately."""
 
 import asyncio
 import fcntl
@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 from platformdirs import user_cache_path
 
 from fitq_store.connection import OLDEST_VERSION
@@ -50,18 +51,18 @@ def find_server() -> str:
     return str(installed)
 
 
-def server_command(data_dir: Path, socket_path: Path, max_memory: int) -> list[str]:
-    """No TCP port, and every write on disk before it is acknowledged."""
+def server_command(data_dir: Path, socket_path: Path, max_memory: int | None, durable: bool) -> list[str]:
+    """No TCP port and, if durable, every write on disk before it is acknowledged."""
     options = {
         "port": 0,
         "unixsocket": socket_path,
         "unixsocketperm": 700,
         "dir": data_dir,
         "logfile": data_dir / "redis.log",
-        "appendonly": "yes",
+        "appendonly": "yes" if durable else "no",
         "appendfsync": "always",
         "save": "",
-        "maxmemory": max_memory,
+        "maxmemory": int(max_memory or psutil.virtual_memory().total // 4),
         "maxmemory-policy": "noeviction",
     }
     return [find_server(), *(word for name, value in options.items() for word in (f"--{name}", str(value)))]

@@ -13,10 +13,8 @@ from http.client import HTTPConnection, HTTPException
 from json import loads
 from pathlib import Path
 
-import psutil
-
 from fitq_cli.listener import url_of
-from fitq_cli.parts import Part
+from fitq_cli.parts import Part, api_part, worker_part
 from fitq_cli.redis_server import server_command
 from fitq_schemas.settings import Settings
 from fitq_store.connection import StoreError, inspect
@@ -87,8 +85,9 @@ def _start_redis(stack: _Stack, settings: Settings, data_dir: Path, cleanup: Exi
     lock = _lock(data_dir, cleanup)
     # Only this user can enter the folder, and its path is short enough for a socket.
     socket_path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fitq-"))) / "redis.sock"
-    max_memory = settings.redis_max_memory or psutil.virtual_memory().total // 4
-    redis = Part("Redis", server_command(data_dir, socket_path, int(max_memory)), os.environ, [lock])
+    redis = Part(
+        "Redis", server_command(data_dir, socket_path, settings.redis_max_memory, durable=True), os.environ, [lock]
+    )
     cleanup.callback(redis.wait_or_kill, REDIS_STOP_SECONDS)
     cleanup.callback(redis.ask_to_stop)
     stack.parts.append(redis)
@@ -107,11 +106,8 @@ def run_everything(settings: Settings, listener: socket.socket, workers: int, da
         elif problem := _redis_problem(url):
             sys.exit(f"fitq: cannot use {place}: {problem}")
 
-        # -P keeps modules in the working directory from shadowing fitq's own.
-        fitq, environment = [sys.executable, "-P", "-m", "fitq_cli"], {**os.environ, "FITQ_REDIS_URL": url}
-        socket_number = listener.fileno()
-        api = Part("the API", [*fitq, "api", f"--inherited-socket={socket_number}"], environment, [socket_number])
-        worker = Part("the worker", [*fitq, "worker", f"--workers={workers}"], environment)
+        environment = {**os.environ, "FITQ_REDIS_URL": url}
+        api, worker = api_part(listener, environment), worker_part(workers, environment)
         stack.parts += [api, worker]
         for part in (api, worker):
             cleanup.callback(part.wait_or_kill, settings.drain_seconds + STOP_SECONDS)

@@ -1,5 +1,11 @@
-"""Load every kernel, compiling those that the cache lacks, so that no job waits for one."""
+"""Load every kernel, compiling those that the cache lacks, so that no job waits for one.
 
+Run as a program, it does so for the kinds that its arguments name.
+"""
+
+import os
+import sys
+from collections.abc import Iterable
 from importlib.util import find_spec
 
 import numpy as np
@@ -11,12 +17,22 @@ from fitq_schemas.kinds import KIND_NAMES
 from fitq_schemas.requests import FitRequest
 from fitq_schemas.settings import Settings
 
+KINDS = [name for name in KIND_NAMES if find_spec(f"fitq_core.kinds.{name}")]
+# Set by a worker that leaves each kernel to the first job that calls it, and inherited by its pool.
+SKIP_VARIABLE = "FITQ_INTERNAL_SKIP_WARM_UP"
 
-def warm_up() -> None:
+
+def warm_up(kinds: Iterable[str] = KINDS) -> None:
+    if SKIP_VARIABLE in os.environ:
+        return
     rng = np.random.default_rng(0)
     settings = Settings.model_construct()
-    for kind in (name for name in KIND_NAMES if find_spec(f"fitq_core.kinds.{name}")):
+    for kind in kinds:
         for rows, columns, fields in kind_module(kind).WARM_UPS:
             table = table_of_numbers([str(j) for j in range(columns + 1)], rng.standard_normal((columns + 1, rows)))
             request = FitRequest.model_validate({"data": {"dataset": ""}, "response": "0", "seed": 0} | fields)
             run_fit(request, {"": table}.__getitem__, settings).kept()
+
+
+if __name__ == "__main__":
+    warm_up(sys.argv[1:])
