@@ -10,10 +10,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from fitq_schemas.problems import Refusal, quoted
 from fitq_schemas.settings import Settings
 from fitq_service.errors import ProblemResponse
+from fitq_service.routes import page
 
 # Without keys, everything belongs to this name, so a key of that name later opens it.
 KEYLESS_OWNER = "default"
-PUBLIC_PATHS = {"/healthz", "/readyz", "/openapi.json", "/docs"}
+PUBLIC_PATHS = {"/healthz", "/readyz", "/openapi.json", *page.FILES}
 
 
 def _is_loopback(host: str) -> bool:

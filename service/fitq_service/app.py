@@ -21,7 +21,7 @@ from fitq_service.context import Context
 from fitq_service.errors import answer_errors_as_problems
 from fitq_service.helpers import Helpers
 from fitq_service.openapi import complete_schema
-from fitq_service.routes import datasets, health, jobs, metrics, predictions
+from fitq_service.routes import datasets, health, jobs, metrics, page, plots, predictions
 from fitq_service.shortcut import Shortcut
 from fitq_service.uploads import warm_up
 from fitq_store.endings import Endings
@@ -51,13 +51,14 @@ def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
         version=VERSION,
         description=DESCRIPTION,
         lifespan=lifespan,
+        docs_url=None,  # its own page loads from other hosts
         redoc_url=None,
         # Its records would quote callers' data.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         separate_input_output_schemas=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (jobs, predictions, datasets, health, metrics):
+    for module in (jobs, predictions, plots, datasets, health, metrics, page):
         app.include_router(module.router)
     answer_errors_as_problems(app)
     complete_schema(app, bool(settings.api_keys))

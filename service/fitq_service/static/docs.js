@@ -1,0 +1,2 @@
+// The validator is a service on another host.
+SwaggerUIBundle({ url: "openapi.json", dom_id: "#swagger-ui", deepLinking: true, validatorUrl: null });
