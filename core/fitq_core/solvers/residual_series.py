@@ -101,7 +101,10 @@ def neighbour_pattern(
     x: Floats, r: Floats, w: Floats, unit: float, low: float, high: float
 ) -> tuple[int, float, float, float, float]:
     """Of the rows from low to high: their count, the z score of their likeness, and the variogram at lags 1, 2, 4."""
-    if high - low < NARROWEST or len(sums := _binned(x, r, w, low, high, NARROW_BINS, False)) < FEWEST_BINS:
+    if high - low < NARROWEST:
+        return 0, 0.0, 0.0, 0.0, 0.0
+    sums = _binned(x, r, w, low, high, NARROW_BINS, False)
+    if len(sums) < FEWEST_BINS:
         return 0, 0.0, 0.0, 0.0, 0.0
     score = _likeness(_series(sums, 1, unit))[1]
     return len(sums), score, _variogram(sums, 1), _variogram(sums, 2), _variogram(sums, 4)
