@@ -2,12 +2,15 @@
 
 import io
 import json
+import zipfile
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
+from fitq_service.reading.formats import JSON_LINES, XLSX
 from tests.samples import ARROW, small_fit
+from tests.spellings import workbook
 
 JSON, PARQUET = "application/json", "application/vnd.apache.parquet"
 
@@ -27,6 +30,18 @@ def _arrow(table):
     with pa.ipc.new_stream(file, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
         writer.write_table(table)
     return "/v1/datasets", ARROW, file.getvalue()
+
+
+def _padded_workbook(size):
+    file = io.BytesIO(workbook(Data=[["x"], [1]]))
+    with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("xl/padding.xml", b" " * size)
+    return "/v1/datasets", XLSX, file.getvalue()
+
+
+def _far_corners(cells):
+    width = cells // 2**19 + 2
+    return "/v1/datasets", XLSX, workbook(Data={0: ["x"], 2**20 - 1: [None] * width + [1]})
 
 
 def _zeros(count):
@@ -55,6 +70,10 @@ CASES = {
     "CSV cells": ("max_cells", lambda s: ("/v1/datasets", "text/csv", b"a,b\n" + b"1,2\n" * (s.max_cells // 2 + 1))),
     "JSON cells": ("max_cells", lambda s: ("/v1/datasets", JSON, b'{"columns":{"x":[' + b"1," * s.max_cells + b"1]}}")),
     "JSON objects": ("max_cells", lambda s: ("/v1/jobs", JSON, b"[" + b"{}," * (s.max_cells + 100_000) + b"{}]")),
+    "JSON lines": ("max_cells", lambda s: ("/v1/datasets", JSON_LINES, b'{"x":1}\n' * (s.max_cells + 1))),
+    "untidy CSV": ("max_cells", lambda s: ("/v1/datasets", "text/csv", b'a;b\n5";2\n' + b"1;2\r" * s.max_cells)),
+    "xlsx bytes": ("max_body_bytes", lambda s: _padded_workbook(s.max_body_bytes)),
+    "xlsx corners": ("max_cells", lambda s: _far_corners(s.max_cells)),
     "Parquet cells": ("max_cells", lambda s: _parquet(_zeros(s.max_cells + 1))),
     "Arrow cells": ("max_cells", lambda s: _arrow(_zeros(s.max_cells + 1))),
     "Arrow views": ("max_body_bytes", lambda s: _arrow(_repeated_text(8 * s.max_body_bytes))),

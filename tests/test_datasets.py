@@ -3,6 +3,7 @@
 from hashlib import sha256
 
 from tests.samples import CSV, problem, small_fit
+from tests.spellings import workbook
 from tests.stack import wait_for
 
 
@@ -14,6 +15,13 @@ def test_an_upload_describes_its_columns(api):
     columns = [(column["name"], column["type"], column["missing"]) for column in dataset["columns"]]
     assert columns == [("dose", "number", 1), ("site", "text", 0), ("day", "date", 0)]
     assert api.get(reply.headers["Location"]).json() == dataset
+
+
+def test_a_form_is_read_by_the_name_of_its_file(api):
+    files = {"a.csv": (b"x;y\n1,5;2\n", "application/vnd.ms-excel"), "a.XLSX": (workbook(A=[["x"], [1.5]]), "")}
+    for name, (body, content_type) in files.items():
+        dataset = api.post("/v1/datasets", files={"file": (name, body, content_type)}).json()
+        assert (dataset["columns"][0]["maximum"], dataset["sha256"]) == (1.5, sha256(body).hexdigest())
 
 
 def test_uploads_are_listed_newest_first(api):
@@ -47,6 +55,8 @@ def test_a_fit_renews_its_dataset_which_then_expires(api):
 
 def test_refused_uploads(api):
     assert "row 2" in problem(api.post("/v1/datasets", content="x,y\n1,2\n3\n"), 422, "unreadable_table")["detail"]
-    problem(api.post("/v1/datasets", files={"file": CSV}), 415, "unsupported_media_type")
+    problem(api.post("/v1/datasets", files={"file": ("a.png", CSV)}), 415, "unsupported_media_type")
+    problem(api.post("/v1/datasets", files={"file": CSV}, data={"decimal": ","}), 422, "unreadable_table")
+    problem(api.post("/v1/datasets?decimal=,&thousands=,", content=CSV), 422, "invalid_request")
     problem(api.post("/v1/datasets?retention=0", content=CSV), 422, "invalid_request")
     problem(api.post("/v1/datasets?separator=;", content=CSV), 422, "invalid_request")

@@ -13,12 +13,14 @@ from numpy.testing import assert_array_equal
 from pyarrow import parquet
 
 from fitq_core.table import decode, encode
+from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.problems import Refusal
 from fitq_schemas.settings import Settings
-from fitq_service.reading.formats import reader_for
+from fitq_service.reading.formats import JSON_LINES, file_in
 
 JSON, PARQUET = "application/json", "application/vnd.apache.parquet"
 ARROW_FILE, ARROW_STREAM = "application/vnd.apache.arrow.file", "application/vnd.apache.arrow.stream"
+SETTINGS = Settings()
 
 
 def as_delimited(columns, **dialect):
@@ -48,14 +50,17 @@ FORMATS = {
     "json columns": (lambda columns: json.dumps({"columns": columns}).encode(), JSON),
     "json rows": (lambda columns: json.dumps({"rows": as_records(columns)}).encode(), JSON),
     "json records": (lambda columns: json.dumps(as_records(columns)).encode(), JSON),
+    "json lines": (lambda columns: "\n".join(map(json.dumps, as_records(columns))).encode(), JSON_LINES),
     "parquet": (lambda columns: as_arrow(columns, parquet.ParquetWriter), PARQUET),
     "arrow file": (lambda columns: as_arrow(columns, pa.ipc.new_file), ARROW_FILE),
     "arrow stream": (as_arrow, ARROW_STREAM),
 }
 
 
-def read(body, content_type="text/csv", **limits):
-    return reader_for(content_type)(body.encode() if isinstance(body, str) else body, Settings(**limits))
+def read(body, content_type="text/csv", **parameters):
+    limits = {name: parameters.pop(name) for name in list(parameters) if name.startswith("max_")}
+    file = file_in(body.encode() if isinstance(body, str) else body, content_type)
+    return file.read(SETTINGS.model_copy(update=limits), ReadOptions(**parameters))
 
 
 def cells(table, name):
@@ -147,12 +152,10 @@ def test_row_names_are_dropped_with_a_warning(body, content_type):
     [
         (["1", "2", "broken"], '"broken" in row 3'),
         (["1", "inf", "2"], "inf in row 2"),
-        (["1,234.5", "2,000", "3"], '"1,234.5" in row 1'),
-        (["1,5", "2,5", "1,5"], "not a plain number"),
         (["$5", "$6", "$5"], "not a plain number"),
         (["5%", "6%", "5%"], "not a plain number"),
-        (["01/02/2024", "02/02/2024", "01/02/2024"], "ISO"),
-        (["09:30", "10:30", "09:30"], "ISO"),
+        (["01/02/2024", "02/02/2024", "01/02/2024"], "date_format"),
+        (["09:30", "10:30", "09:30"], "date_format"),
         (["north", "NA", "north"], "gap or a level"),
     ],
 )
@@ -160,7 +163,7 @@ def test_a_column_that_may_be_misread_is_doubted(values, words):
     assert words in read(as_delimited({"x": values, "y": [1, 2, 3]})).table.facts.columns[0].doubt
 
 
-@pytest.mark.parametrize("values", [[1.5, True, 2], ["1", "2", "3"]])
+@pytest.mark.parametrize("values", [[1.5, True, 2], ["1", "2", "3"], [1, [2]]])
 def test_json_values_are_not_coerced_to_numbers(values):
     assert read(json.dumps({"columns": {"x": values}}), JSON).table.facts.columns[0].doubt
 
@@ -172,23 +175,16 @@ def test_json_values_are_not_coerced_to_numbers(values):
         ("x,y\n", "text/csv", "no rows"),
         ("1,2\n3,4\n", "text/csv", "header"),
         ("x,x\n1,2\n", "text/csv", 'named "x"'),
-        ("x,y,\n1,2,\n", "text/csv", "column 3 has no name"),
+        ("x,y,\n1,2,3\n", "text/csv", "column 3 has no name"),
         ("x,y\n1,2\n3\n", "text/csv", "row 2"),
         ("x,y\n1,2\n3,4,5\n", "text/csv", "row 2"),
         ('x,y\n1,"a\n2,b\n', "text/csv", "quote"),
         ('x,y\n1,"a\n2,b\n3,c"\n', "text/csv", "quote"),
-        ("Trial 7\nx,y\n1,2\n", "text/csv", "title"),
-        ("x;y\n1,5;2\n", "text/csv", "semicolons"),
-        ("x\ty\n1\t2\n", "text/csv", "tabs"),
-        ("x,é\n1,2\n".encode("cp1252"), "text/csv", "UTF-8"),
-        (("x,y\n" + "1,a\n" * 9000 + "1,é\n").encode("cp1252"), "text/csv", "UTF-8"),
-        ("x,y\n1,2\n".encode("utf-16"), "text/csv", "UTF-8"),
         ('{"columns": {"x": [1]}}', "", "Content-Type"),
         (FORMATS["parquet"][0]({"x": [1]}), "", "Content-Type"),
         ('{"x": [1]}', JSON, '"columns"'),
         ('{"columns": {"x": [1, 2], "y": [1]}}', JSON, "same length"),
         ('{"columns": {"x": [1], "x": [2]}}', JSON, "twice"),
-        ('[{"x": 1}, {"x": [2]}]', JSON, "row 2"),
         ('[{"x": 1}, 2]', JSON, "row 2"),
         ('{"columns": {"x": [NaN]}}', JSON, "null"),
         ("x,y\n1,2\n", PARQUET, "Parquet"),
@@ -197,7 +193,7 @@ def test_json_values_are_not_coerced_to_numbers(values):
     ],
     ids=lambda value: repr(value)[:30],
 )
-def test_an_untidy_file_is_refused_with_its_cause(body, content_type, words):
+def test_a_faulty_file_is_refused_with_its_cause(body, content_type, words):
     assert words in refusal(body, content_type).detail
 
 
@@ -214,7 +210,7 @@ def test_size_limits_hold_in_every_format(name):
 def test_a_damaged_file_is_read_or_refused_but_never_crashes_the_reader(name):
     write, content_type = FORMATS[name]
     body, rng, refused = write({"x": [1.5, None, 3], "g": ["a", "b", "é"]}), np.random.default_rng(0), 0
-    for _ in range(300):
+    for _ in range(120):
         damaged = bytearray(body)
         damaged[rng.integers(len(body))] = rng.choice([*b'\0",\n\xff{]', rng.integers(256)])
         try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import partial
 from typing import Self
 
@@ -13,7 +14,7 @@ from fitq_core.layout import Layout
 from fitq_core.packing import Tree
 from fitq_core.table import Facts, Table
 from fitq_schemas.datasets import Column
-from fitq_schemas.problems import Refusal, quoted, suggestion
+from fitq_schemas.problems import LONGEST_QUOTE, Refusal, quoted, suggestion
 from fitq_schemas.requests import ModelRequest
 
 MIXTURE_TOLERANCE = 1e-6
@@ -27,8 +28,10 @@ def unseen_level(name: str, level: str, known: list[str], at: str) -> Refusal:
 
 def check_new_column(name: str, facts: Facts, kind: str, levels: list[str] | None, at: str) -> None:
     """`kind` is the type of the training column, or `levels` if it is categorical."""
-    if (column := facts.by_name.get(name)) is None:
+    if (column := facts.find(name)) is None:
         detail = f"the fit needs the column {quoted(name)}, which this table lacks; add it"
+        if nearest := get_close_matches(name[:LONGEST_QUOTE], [known[:LONGEST_QUOTE] for known in facts.by_name], n=1):
+            detail += f", or rename {quoted(nearest[0])}"
         raise Refusal("unknown_column", detail, at=at)
     if kind != "levels":
         _check_type(column, kind, facts.rows, at)
@@ -104,7 +107,21 @@ class Inputs:
         fields: Tree = plain | {"layout": Layout(**plain["layout"])}
         return cls(**fields)
 
+    def _spellings(self, facts: Facts, at: str | None) -> dict[str, str]:
+        """The fit's name for each column that the new table spells otherwise."""
+        needed = dict.fromkeys([*self.layout.predictors, *filter(None, [self.weights])])
+        names: dict[str, str] = {}
+        for name in needed:
+            if name not in facts.by_name and (column := facts.find(name)):
+                if column.name not in needed and column.name not in names:
+                    names[column.name] = name
+                elif name in self.layout.predictors:
+                    detail = f"the fit needs the column {quoted(name)} as well as {quoted(column.name)}; add it"
+                    raise Refusal("unknown_column", detail, at=at)
+        return names
+
     def check(self, facts: Facts, at: str) -> None:
+        self._spellings(facts, at)
         levels, dates = self.layout.levels, set(self.dates)
         for name in self.layout.predictors:
             kind = "levels" if name in levels else "date" if name in dates else "number"
@@ -112,6 +129,8 @@ class Inputs:
 
     def read(self, table: Table, rows: Ints | None, at: str | None) -> NewRows:
         """Without a place `at` to refuse an unseen level at, its rows count as having a gap."""
+        if names := self._spellings(table.facts, at):
+            table = table.renamed(names)
         chosen = np.arange(table.facts.rows) if rows is None else rows
         codes = {name: self._codes(table, name, chosen, at) for name in self.layout.levels}
         known = np.ones(chosen.size, bool)

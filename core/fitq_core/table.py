@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from unicodedata import normalize
 
 import numpy as np
 import orjson
@@ -15,7 +16,12 @@ from fitq_schemas.datasets import Column, Data, StoredTable
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MOST_LISTED_NUMBERS = 20
-MOST_LISTED_CHARACTERS = 10_000
+# Facts are parsed at every submit, so the levels that they list are bounded: for a column, and for the table.
+MOST_LISTED_CHARACTERS, MOST_LISTED_IN_ALL = 10_000, 1_000_000
+
+
+def _loosely(name: str) -> str:
+    return " ".join(normalize("NFKC", normalize("NFKC", name).casefold()).split())
 
 
 class Facts(BaseModel):
@@ -32,6 +38,18 @@ class Facts(BaseModel):
     def places(self) -> dict[str, int]:
         return {column.name: place for place, column in enumerate(self.columns)}
 
+    @cached_property
+    def _by_loose_name(self) -> dict[str, Column | None]:
+        found: dict[str, Column | None] = {}
+        for column in self.columns:
+            key = _loosely(column.name)
+            found[key] = None if key in found else column
+        return found
+
+    def find(self, name: str) -> Column | None:
+        """The column of this name, or else the only one that differs just in case, spaces or Unicode form."""
+        return self.by_name.get(name) or self._by_loose_name.get(_loosely(name))
+
 
 @dataclass(frozen=True)
 class Table:
@@ -44,6 +62,11 @@ class Table:
     def values(self, name: str) -> Floats:
         values: Floats = self.cells[self.facts.places[name]]
         return values
+
+    def renamed(self, names: dict[str, str]) -> "Table":
+        columns = [c.model_copy(update={"name": names[c.name]}) if c.name in names else c for c in self.facts.columns]
+        texts = {names.get(name, name): texts for name, texts in self.texts.items()}
+        return Table(Facts(rows=self.facts.rows, columns=columns), self.cells, texts)
 
     def level_name(self, name: str, value: float) -> str:
         column = self.facts.by_name[name]
@@ -58,29 +81,32 @@ def value_name(column_type: str, value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
-def describe(name: str, column_type: str, values: Floats, texts: list[str] | None, doubt: str | None) -> Column:
+def describe(
+    name: str, column_type: str, values: Floats, texts: list[str] | None, doubt: str | None, width: int
+) -> Column:
+    """`width` is how many columns the table has."""
     ordered = np.sort(values)
     present = ordered[: np.searchsorted(ordered, np.nan)]
     changes = present[1:] != present[:-1]
-    facts: dict[str, object] = {
-        "missing": values.size - present.size,
-        "distinct": np.count_nonzero(changes) + bool(present.size),
-    }
+    distinct = int(np.count_nonzero(changes)) + bool(present.size)
+    facts: dict[str, object] = {"missing": values.size - present.size, "distinct": distinct}
     if present.size < values.size:
         facts["first_missing_row"] = np.isnan(values).argmax() + 1
-    if texts is not None:
-        if sum(len(text) + 1 for text in texts) <= MOST_LISTED_CHARACTERS:
-            facts["levels"] = texts
-    elif present.size and not doubt:
+    if texts is None and present.size and not doubt:
         facts["minimum"], facts["maximum"] = present[0], present[-1]
-        if np.count_nonzero(changes) < MOST_LISTED_NUMBERS:
-            facts["levels"] = [value_name(column_type, value) for value in (present[0], *present[1:][changes])]
+        if distinct <= MOST_LISTED_NUMBERS:
+            texts = [value_name(column_type, value) for value in (present[0], *present[1:][changes])]
+    room = min(MOST_LISTED_CHARACTERS, MOST_LISTED_IN_ALL // width)
+    if texts is not None and len(texts) <= room and sum(map(len, texts)) + len(texts) <= room:
+        facts["levels"] = texts
     return Column.model_validate({"name": name, "type": column_type, "doubt": doubt, **facts})
 
 
 def table_of_numbers(names: list[str], cells: Floats) -> Table:
     """A table whose column j is cells[j]."""
-    columns = [describe(name, "number", values, None, None) for name, values in zip(names, cells, strict=True)]
+    columns = [
+        describe(name, "number", values, None, None, len(names)) for name, values in zip(names, cells, strict=True)
+    ]
     return Table(Facts(rows=cells.shape[1], columns=columns), np.ascontiguousarray(cells), {})
 
 

@@ -1,9 +1,9 @@
 """A stored table as callers see it, and the three ways to name a table in a request."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, SkipValidation, Tag
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, SkipValidation, Tag, model_validator
 from typing_extensions import TypedDict
 
 from fitq_schemas.base import Spec, has_field
@@ -61,6 +61,47 @@ class Column(BaseModel):
     """Why a fit refuses this column unless it is listed under `categorical`."""
 
 
+class ReadOptions(BaseModel):
+    """How to read a file. Whatever is left out is found from the file itself."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    charset: str | None = Field(None, pattern=r"^[\w.:-]{1,40}$")
+    """The encoding of a text file that is not in UTF-8, UTF-16 or Windows-1252."""
+    delimiter: str | None = Field(None, pattern=r"^([\t !#-/:-@\[-`{-~]|tab|space|comma|semicolon)$")
+    """What stands between cells: one punctuation mark, `tab` or `space`."""
+    decimal: Literal[".", ","] | None = None
+    thousands: Literal[",", ".", "'", " ", "space", "none"] | None = None
+    skip_rows: int | None = Field(None, ge=0, le=1_000_000)
+    """How many lines stand above the header."""
+    date_format: str | None = Field(None, pattern="%[YyxcG]", max_length=100)
+    """A strptime pattern, such as `%d/%m/%Y`."""
+    timezone: str | None = Field(None, pattern=r"^[A-Za-z0-9_/+:-]{1,60}$")
+    """Of times without an offset: a name such as `Europe/Berlin`, or an offset. By default UTC."""
+    sheet: str | None = Field(None, max_length=100)
+    """A workbook's sheet, by name or by number from 1. By default the first that holds a table."""
+
+    @model_validator(mode="after")
+    def _marks_differ(self) -> Self:
+        if self.decimal is not None and self.decimal == self.thousands:
+            raise ValueError('"decimal" and "thousands" are the same mark; change one')
+        return self
+
+
+class ReadAs(TypedDict):
+    """The choices that the file needed. Each but `format` is a parameter of the upload too."""
+
+    format: Literal["csv", "json", "jsonl", "parquet", "arrow", "xlsx"]
+    charset: NotRequired[str]
+    delimiter: NotRequired[str]
+    decimal: NotRequired[str]
+    thousands: NotRequired[str]
+    skip_rows: NotRequired[int]
+    date_format: NotRequired[str]
+    timezone: NotRequired[str]
+    sheet: NotRequired[str]
+
+
 class Dataset(TypedDict):
     """`expires_at` is null if it is kept for ever or, for an inline table, for as long as its jobs."""
 
@@ -68,7 +109,7 @@ class Dataset(TypedDict):
     rows: int
     columns: list[Column]
     sha256: str
-    read_as: dict[str, str]
+    read_as: ReadAs
     warnings: list[Notice]
     created_at: datetime
     expires_at: datetime | None

@@ -1,23 +1,33 @@
 """Putting read columns together as a table, whatever the format."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from fitq_core.table import Facts, Table, describe
+from fitq_runtime.memory import growing_by_at_most
+from fitq_schemas.datasets import Column
 from fitq_schemas.problems import Notice, Refusal, quoted
 from fitq_schemas.settings import Settings
 from fitq_service.reading.cells import Cells
 
 LONGEST_NAME = 1000
+# From here on a column's work is mostly in numpy and pyarrow, which let other threads run.
+THREADED_ROWS = 30_000
+UNPACKED = ("or more bytes once unpacked", "send fewer rows or columns")
+# What the libraries may take beside the table itself, for threads and buffers.
+WORKING_BYTES = 2**28
 
 
 @dataclass(frozen=True)
 class Reading:
     table: Table
-    read_as: dict[str, str]
+    read_as: Mapping[str, object]
     warnings: list[Notice]
 
 
@@ -31,28 +41,48 @@ def check_shape(rows: int, columns: int, settings: Settings) -> None:
     settings.enforce("max_cells", rows * columns, "or more cells", "send fewer rows or columns")
 
 
+@contextmanager
+def unpacking(settings: Settings, growth: int = 1) -> Iterator[None]:
+    """No compressed format declares all that it unpacks to, so the memory for it is capped."""
+    try:
+        with growing_by_at_most(growth * settings.max_body_bytes + WORKING_BYTES):
+            yield
+    except MemoryError:
+        settings.enforce("max_body_bytes", settings.max_body_bytes + 1, *UNPACKED)
+
+
 def dropped_row_names(name: str) -> Notice:
-    detail = f"the column {quoted(name)} holds R's row names or pandas' index, and was dropped; rename it to keep it"
+    column = f"the column {quoted(name)}" if name else "the first column has no name, so it"
+    detail = (
+        f"{column} was taken for R's row names or pandas' index, and dropped; give it a name of your own to keep it"
+    )
     return {"code": "row_names_dropped", "detail": detail}
 
 
-def assemble(names: list[str], rows: int, columns: Iterable[Cells]) -> Table:
-    if not (rows and names):
-        raise unreadable(f"the table has no {'columns' if rows else 'rows'}; send at least one row of data")
+def _check_names(names: list[str]) -> None:
     for place, name in enumerate(names, 1):
         if not name.strip() or len(name) > LONGEST_NAME:
-            raise unreadable(
-                f"column {place} has {'too long a' if name.strip() else 'no'} name; name or remove it, "
-                "and remove any title above the header"
-            )
+            raise unreadable(f"column {place} has {'too long a' if name.strip() else 'no'} name; name or remove it")
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise unreadable(f"{count} columns are named {quoted(name)}; give each its own name")
 
-    block, described, texts = np.empty((len(names), rows)), [], {}
-    for name, target, cells in zip(names, block, columns, strict=True):
-        target[:] = cells.values
-        described.append(describe(name, cells.type, target, cells.texts, cells.doubt))
-        if cells.texts is not None:
-            texts[name] = cells.texts
-    return Table(Facts(rows=rows, columns=described), block, texts)
+
+def assemble(names: list[str], rows: int, read_column: Callable[[int], Cells]) -> Table:
+    if not (rows and names):
+        raise unreadable(f"the table has no {'columns' if rows else 'rows'}; send at least one row of data")
+    _check_names(names)
+    block = np.empty((len(names), rows))
+
+    def fill(place: int) -> tuple[Column, list[str] | None]:
+        cells = read_column(place)
+        block[place] = cells.values
+        return describe(names[place], cells.type, block[place], cells.texts, cells.doubt, len(names)), cells.texts
+
+    if rows < THREADED_ROWS:
+        filled = list(map(fill, range(len(names))))
+    else:
+        with ThreadPoolExecutor(pa.cpu_count()) as threads:
+            filled = list(threads.map(fill, range(len(names))))
+    texts = {column.name: texts for column, texts in filled if texts is not None}
+    return Table(Facts(rows=rows, columns=[column for column, _ in filled]), block, texts)

@@ -5,7 +5,7 @@ import numpy as np
 STRETCH_BYTES = 2**20
 
 
-def count_unquoted(body: bytes, marks: bytes, enough: int) -> int:
+def count_unquoted(body: bytes | memoryview, marks: bytes, enough: int) -> int:
     """How many of these bytes stand outside double quotes. It stops soon after more than `enough`."""
     total, is_quoted = 0, False
     for first in range(0, len(body), STRETCH_BYTES):
@@ -21,3 +21,10 @@ def count_unquoted(body: bytes, marks: bytes, enough: int) -> int:
         if total > enough:
             break
     return total
+
+
+def count_line_ends(body: bytes) -> int:
+    """At least as many as there are, and quicker to count than cells."""
+    every = np.frombuffer(body, np.uint8)
+    stretches = (every[first : first + STRETCH_BYTES] for first in range(0, len(body), STRETCH_BYTES))
+    return sum(int(np.count_nonzero(stretch <= ord("\r"))) for stretch in stretches)

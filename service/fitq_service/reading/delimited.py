@@ -1,119 +1,120 @@
-"""CSV and TSV in UTF-8. pyarrow reads every cell as text, since its own guesses misread silently."""
+"""CSV and its relatives. pyarrow is told every column's type, since its own guesses misread silently."""
 
-import csv
-import io
-import re
-import sys
-from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from fitq_schemas.problems import quoted
+from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.settings import Settings
-from fitq_service.reading.assembly import Reading, assemble, check_shape, dropped_row_names, unreadable
-from fitq_service.reading.cells import GAP_SPELLINGS, NUMBER, from_untyped
-from fitq_service.reading.counting import count_unquoted
+from fitq_service.reading.assembly import Reading, assemble, check_shape, unreadable
+from fitq_service.reading.cells import Cells, Spelling, from_untyped, numbers
+from fitq_service.reading.counting import count_line_ends, count_unquoted
+from fitq_service.reading.dates import moment_in
+from fitq_service.reading.dialect import LONGEST_LINE, Dialect, find_dialect
+from fitq_service.reading.header import check_last_row, named_places
+from fitq_service.reading.numbers import GAP_SPELLINGS, are_plain
+from fitq_service.reading.quoting import has_plain_quotes, tidied_rows
+from fitq_service.reading.text import as_utf8
 
-BLOCK_BYTES = 2**24
-SAMPLE_BYTES = 2**16
-DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-OTHER_FORMATS = "if it is JSON, Parquet or Arrow, say so in Content-Type"
-
-csv.field_size_limit(sys.maxsize)
+BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN = 2**20, 2**13
 
 
-def _records(body: bytes, delimiter: str) -> Iterator[list[str]]:
-    """The header and then each row, checked more strictly than pyarrow would."""
-    reader = csv.reader(io.TextIOWrapper(io.BytesIO(body), "utf-8-sig", newline=""), delimiter=delimiter, strict=True)
-    row = line = width = 0
+def _check_cells(body: bytes, dialect: Dialect, settings: Settings) -> None:
+    """Every cell but the last ends in a delimiter or a line's end."""
+    width = len(dialect.header)
+    marks = dialect.delimiter.encode() + (b"\n" if b"\n" in body else b"\r")
+    if len(body) > settings.max_cells:
+        check_shape(
+            count_unquoted(memoryview(body)[dialect.start :], marks, settings.max_cells + width) // width,
+            width,
+            settings,
+        )
 
-    def here() -> str:
-        return f"row {row} (line {line + 1})" if row else "the header"
 
+def _number_places(dialect: Dialect, spelling: Spelling) -> set[int]:
+    """The columns that begin with plain numbers, which pyarrow can convert as it reads."""
+    mark, date_format = spelling.plain_mark, spelling.options.date_format
+    return {
+        place for place, cells in enumerate(zip(*dialect.sample, strict=True))
+        if mark and dialect.header[place] and are_plain(cells, mark)
+        and not (date_format and moment_in(date_format, max(cells, key=len)))
+    }  # fmt: skip
+
+
+def _parse(rows: memoryview, dialect: Dialect, typed: set[int], decimal: str, is_tidied: bool) -> pa.Table:
+    width = len(dialect.header)
+    types = {str(place): pa.float64() if place in typed else pa.string() for place in range(width)}
+    block = LONGEST_LINE if is_tidied else min(max(BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN * width), LONGEST_LINE)
+    return arrow_csv.read_csv(
+        pa.BufferReader(rows or b"\n"),
+        arrow_csv.ReadOptions(column_names=list(types), block_size=block),
+        arrow_csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=is_tidied),
+        arrow_csv.ConvertOptions(
+            check_utf8=False, column_types=types, null_values=GAP_SPELLINGS, decimal_point=decimal
+        ),
+    )
+
+
+def _is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.is_null() if column.type == pa.float64() else pc.equal(pc.utf8_trim_whitespace(column), "")
+
+
+def _blank_rows(table: pa.Table) -> pa.ChunkedArray | None:
+    """In a table of one column, an empty cell is a gap."""
+    if table.num_columns == 1 or any(c.type == pa.float64() and not c.null_count for c in table.columns):
+        return None
+    blank = _is_blank(table.column(0))
+    for column in table.columns[1:]:
+        if not pc.any(blank).as_py():
+            return None
+        blank = pc.and_(blank, _is_blank(column))
+    return blank if pc.any(blank).as_py() else None
+
+
+def _read_rows(rows: memoryview, dialect: Dialect, spelling: Spelling, is_tidied: bool) -> pa.Table:
+    if typed := _number_places(dialect, spelling):
+        with suppress(pa.ArrowInvalid):
+            table = _parse(rows, dialect, typed, spelling.plain_mark or ".", is_tidied)
+            # Only as text can a blank row be told from a row of NAs.
+            if _blank_rows(table) is None:
+                return table
+    table = _parse(rows, dialect, set(), ".", is_tidied)
+    return table if (blank := _blank_rows(table)) is None else table.filter(pc.invert(blank))
+
+
+def _read_table(body: bytes, dialect: Dialect, spelling: Spelling, settings: Settings) -> pa.Table:
+    width = len(dialect.header)
+    check_shape(0, width, settings)
+    if len(body) > settings.max_cells and count_line_ends(body) * width > settings.max_cells:
+        _check_cells(body, dialect, settings)
+    if dialect.delimiter != " " and has_plain_quotes(body, dialect):
+        with suppress(pa.ArrowInvalid):
+            return _read_rows(memoryview(body)[dialect.start :], dialect, spelling, is_tidied=False)
+    _check_cells(body, dialect, settings)
     try:
-        for record in reader:
-            if record:
-                width = width or len(record)
-                if len(record) != width:
-                    raise unreadable(
-                        f"{here()} has {len(record)} cells, but the header has {width}; give every row the same "
-                        "cells, and remove any title or notes around the table"
-                    )
-                if reader.line_num > line + 1 and _swallows_rows(record, delimiter):
-                    raise csv.Error
-                yield record
-                row += 1
-            line = reader.line_num
-    except csv.Error:
-        detail = f'{here()} has an unclosed or stray quote; close it, or write it as "" inside a quoted cell'
-        raise unreadable(f"{detail}; {OTHER_FORMATS}" if row == 0 else detail) from None
-    except UnicodeDecodeError:
-        raise unreadable(f"the file is not UTF-8 text; save it as CSV in UTF-8, or {OTHER_FORMATS}") from None
-
-
-def _swallows_rows(record: list[str], delimiter: str) -> bool:
-    """Two stray quotes in a column make one valid cell, which holds what are really whole rows."""
-    lines = delimiter.join(record).splitlines()
-    return len(record) > 1 and all(line.count(delimiter) == len(record) - 1 for line in lines)
-
-
-def _check_header(header: list[str]) -> None:
-    if any("\0" in name for name in header) or header[0].startswith(("{", "[{")):
-        raise unreadable(f"the file is not CSV in UTF-8; save it as that, or {OTHER_FORMATS}")
-    if all(re.match(NUMBER, name) or name in GAP_SPELLINGS for name in header) and any(header):
-        raise unreadable(f"the first line has numbers such as {quoted(max(header))}, not names; add a header row")
-
-
-def _check_delimiter(body: bytes, delimiter: str) -> None:
-    """Refuse a file whose header another delimiter splits into more cells, and the next rows into as many."""
-
-    def widths(separator: str) -> list[int]:
-        start = body[:SAMPLE_BYTES].decode("utf-8-sig", "replace").splitlines()
-        return [len(record) for record in islice(filter(None, csv.reader(start, delimiter=separator)), 3)]
-
-    ours = widths(delimiter)
-    for other, name in DELIMITERS.items():
-        theirs = widths(other)
-        if ours and theirs[0] > ours[0] and (ours[0] == 1 or len(set(theirs)) == 1):
-            raise unreadable(
-                f"the cells seem to be separated by {name}; save the file with commas between cells and points in "
-                "numbers, and send it as text/csv (or with tabs, as text/tab-separated-values)"
-            )
-
-
-def read_delimited(body: bytes, settings: Settings, delimiter: str) -> Reading:
-    _check_delimiter(body, delimiter)
-    records = _records(body, delimiter)
-    header = [name.strip() for name in next(records, [])]
-    if not header:
-        raise unreadable("the file is empty; send a header and at least one row")
-    _check_header(header)
-
-    mark, per_row = (delimiter.encode(), len(header) - 1) if len(header) > 1 else (b"\n", 1)
-    check_shape(count_unquoted(body, mark, settings.max_cells + len(header)) // per_row - 1, len(header), settings)
-    has_quotes = b'"' in body
-    if has_quotes or len(header) == 1:
-        check_shape(sum(1 for _ in islice(records, settings.max_cells // len(header) + 1)), len(header), settings)
-
-    places = [str(place) for place in range(len(header))]
-    try:
-        strings = arrow_csv.read_csv(
-            pa.BufferReader(body),
-            arrow_csv.ReadOptions(column_names=places, block_size=BLOCK_BYTES),
-            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(places, pa.string()), null_values=[""], strings_can_be_null=True
-            ),
-        ).slice(1)
+        return _read_rows(memoryview(tidied_rows(body, dialect, settings)), dialect, spelling, is_tidied=True)
     except pa.ArrowInvalid:
-        for _ in records:  # raises at the row that is at fault
-            pass
-        raise unreadable(f"a row is longer than {BLOCK_BYTES:,} bytes; shorten its text") from None
+        raise unreadable(f"a row is longer than {LONGEST_LINE:,} bytes; shorten its text") from None
 
-    first = 1 if header[0] == "" and len(header) > 1 else 0
-    columns = (from_untyped(column) for column in strings.columns[first:])
-    table = assemble(header[first:], strings.num_rows, columns)
-    read_as = {"format": "csv", "charset": "utf-8", "delimiter": delimiter, "decimal": "."}
-    return Reading(table, read_as, [dropped_row_names("")] * first)
+
+def _cells(column: pa.ChunkedArray, spelling: Spelling) -> Cells:
+    return numbers(column.to_numpy()) if column.type == pa.float64() else from_untyped(column, spelling)
+
+
+def read_delimited(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
+    body, charset = as_utf8(body, options.charset)
+    dialect = find_dialect(body, options, settings)
+    spelling = Spelling.of(options, zip(*dialect.sample, strict=True), dialect.delimiter)
+    strings = _read_table(body, dialect, spelling, settings)
+    check_shape(strings.num_rows, strings.num_columns, settings)
+
+    places, warnings = named_places(
+        dialect.header, lambda place: not pc.any(pc.invert(_is_blank(strings[place]))).as_py()
+    )
+    names = [dialect.header[place] for place in places]
+    table = assemble(names, strings.num_rows, lambda place: _cells(strings[places[place]], spelling))
+    check_last_row(table)
+    read_as = {"format": "csv", "charset": charset, "delimiter": dialect.delimiter, "skip_rows": dialect.skipped}
+    return Reading(table, read_as | spelling.read_as({"decimal": "."}), dialect.warnings + warnings)

@@ -1,7 +1,10 @@
-"""JSON tables: `{"columns": ...}`, `{"rows": ...}` or a bare list of records."""
+"""JSON tables: `{"columns": ...}`, `{"rows": ...}` or a bare list of records; and JSON Lines."""
 
 import json
+import re
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -9,11 +12,20 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
+from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.problems import Refusal, quoted
 from fitq_schemas.settings import Settings
 from fitq_service.reading.assembly import Reading, assemble, check_shape, unreadable
-from fitq_service.reading.cells import Cells, from_text, from_untyped
+from fitq_service.reading.cells import Cells, Spelling, from_text, from_untyped, unusable
 from fitq_service.reading.counting import count_unquoted
+from fitq_service.reading.text import as_utf8
+
+AS_FOUND = ReadOptions()
+BETWEEN_RECORDS = re.compile(rb"\}([ \t]*+[\r\n]\s*+)(?=\{)")
+
+
+def _unescaped(body: bytes) -> bytes:
+    return body.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in body else body
 
 
 def _check_values(unescaped: bytes, settings: Settings, spare: int) -> None:
@@ -25,7 +37,7 @@ def _check_values(unescaped: bytes, settings: Settings, spare: int) -> None:
 
 
 def parse_json(body: bytes, settings: Settings, spare_values: int = 0) -> Any:
-    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in body else body
+    unescaped = _unescaped(body)
     _check_values(unescaped, settings, spare_values)
     try:
         document = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
@@ -58,20 +70,29 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
         raise Refusal("repeated_key", f"one JSON object has the name {quoted(name)} twice; keep one, or rename it")
 
 
-def _cells(name: str, values: list[Any]) -> Cells:
+def _cells(values: list[Any], spelling: Spelling) -> Cells:
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {int, float}:
         return Cells("number", np.array(values, float))
     if kinds == {str}:
-        return from_text(pa.array(values, pa.large_string()))
+        return from_text(pa.array(values, pa.large_string()), spelling)
     if kinds & {list, dict}:
         row = next(row for row, value in enumerate(values, 1) if isinstance(value, list | dict))
-        raise unreadable(f"column {quoted(name)} has a list or an object in row {row}; give one value or null")
+        return unusable(len(values), f"has a list or an object in row {row}; give one value or null")
     spelt = [value if value is None or isinstance(value, str) else orjson.dumps(value) for value in values]
-    return from_untyped(pa.array(spelt, pa.large_string()))
+    return from_untyped(pa.array(spelt, pa.large_string()), Spelling(ReadOptions(decimal="."), "."))
 
 
-def read_columns(columns: Any, settings: Settings) -> Reading:
+def _reading(
+    names: list[str], rows: int, values: Callable[[str], list[Any]], settings: Settings, options: ReadOptions
+) -> Reading:
+    check_shape(rows, len(names), settings)
+    spelling = Spelling(options)
+    table = assemble(names, rows, lambda place: _cells(values(names[place]), spelling))
+    return Reading(table, {"format": "json"} | spelling.read_as(), [])
+
+
+def read_columns(columns: Any, settings: Settings, options: ReadOptions = AS_FOUND) -> Reading:
     if not isinstance(columns, dict):
         raise unreadable('"columns" must be an object that maps each name to a list of values')
     first = next(iter(columns), "")
@@ -83,31 +104,40 @@ def read_columns(columns: Any, settings: Settings) -> Reading:
                 f"column {quoted(name)} has {len(values):,} rows, but {quoted(first)} has {len(columns[first]):,}; "
                 "give them the same length, with null for a gap"
             )
-    rows = len(columns.get(first, ()))
-    check_shape(rows, len(columns), settings)
-    table = assemble(list(columns), rows, (_cells(name, values) for name, values in columns.items()))
-    return Reading(table, {"format": "json"}, [])
+    return _reading(list(columns), len(columns.get(first, ())), columns.__getitem__, settings, options)
 
 
-def read_rows(rows: Any, settings: Settings) -> Reading:
+def read_rows(rows: Any, settings: Settings, options: ReadOptions = AS_FOUND) -> Reading:
     if not isinstance(rows, list):
         raise unreadable('"rows" must be a list of objects')
     for place, row in enumerate(rows, 1):
         if not isinstance(row, dict):
             raise unreadable(f'row {place} is not an object; write it as {{"name": value, ...}}')
     names = list(dict.fromkeys(chain.from_iterable(rows)))
-    check_shape(len(rows), len(names), settings)
-    table = assemble(names, len(rows), (_cells(name, [row.get(name) for row in rows]) for name in names))
-    return Reading(table, {"format": "json"}, [])
+    return _reading(names, len(rows), lambda name: [row.get(name) for row in rows], settings, options)
 
 
-def read_json(body: bytes, settings: Settings) -> Reading:
-    document = parse_json(body, settings)
+def _read_document(document: Any, settings: Settings, options: ReadOptions) -> Reading:
     if isinstance(document, list):
-        return read_rows(document, settings)
+        return read_rows(document, settings, options)
     if isinstance(document, dict) and len(document) == 1:
         if "columns" in document:
-            return read_columns(document["columns"], settings)
+            return read_columns(document["columns"], settings, options)
         if "rows" in document:
-            return read_rows(document["rows"], settings)
+            return read_rows(document["rows"], settings, options)
     raise unreadable('a JSON table is {"columns": {name: [...]}}, {"rows": [{...}]} or a list of records')
+
+
+def read_json(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
+    body, charset = as_utf8(body, options.charset)
+    reading = _read_document(parse_json(body, settings), settings, options)
+    return replace(reading, read_as={**reading.read_as, "charset": charset})
+
+
+def read_json_lines(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
+    """As one list, whose lines are the file's, so that an error names the right one."""
+    body, charset = as_utf8(body, options.charset)
+    _check_values(_unescaped(body), settings, 0)
+    listed = b"[" + BETWEEN_RECORDS.sub(rb"},\1", body) + b"]"
+    reading = read_rows(parse_json(listed, settings), settings, options)
+    return replace(reading, read_as={**reading.read_as, "format": "jsonl", "charset": charset})

@@ -8,31 +8,36 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet, types
 
-from fitq_runtime.memory import growing_by_at_most
+from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.settings import Settings
 from fitq_service.reading import cells
-from fitq_service.reading.assembly import Reading, assemble, check_shape, dropped_row_names, unreadable
+from fitq_service.reading.assembly import (
+    UNPACKED,
+    Reading,
+    assemble,
+    check_shape,
+    dropped_row_names,
+    unpacking,
+    unreadable,
+)
 
 PANDAS_INDEX = re.compile(r"__index_level_\d+__")
-UNPACKED = ("or more bytes once unpacked", "send fewer rows or columns")
-# What the libraries may take beside the table itself, for threads and buffers.
-WORKING_BYTES = 2**28
 
 
-def _cells(column: pa.ChunkedArray) -> cells.Cells:
+def _cells(column: pa.ChunkedArray, spelling: cells.Spelling) -> cells.Cells:
     kind = column.type
     if types.is_dictionary(kind) and _is_text(kind.value_type):
         return _factor(column.cast(pa.dictionary(pa.int64(), pa.large_string())).combine_chunks())
     if types.is_dictionary(kind) and (types.is_primitive(kind.value_type) or types.is_decimal(kind.value_type)):
-        return _cells(column.cast(kind.value_type))
+        return _cells(column.cast(kind.value_type), spelling)
     if types.is_integer(kind) or types.is_floating(kind) or types.is_null(kind):
         return cells.numbers(column.cast(pa.float64(), safe=False).to_numpy())
     if types.is_decimal(kind) or types.is_boolean(kind):
-        return cells.from_untyped(column.cast(pa.string()))
+        return cells.from_untyped(column.cast(pa.string()), cells.Spelling(ReadOptions()))
     if types.is_date(kind) or types.is_timestamp(kind):
-        return cells.dates(column)
+        return cells.dates(column, spelling.options)
     if _is_text(kind):
-        return cells.from_text(column.cast(pa.large_string()))
+        return cells.from_text(column.cast(pa.large_string()), spelling)
     return cells.unusable(len(column), f"has the type {str(kind)[:80]}; convert it to numbers, dates or text")
 
 
@@ -58,16 +63,6 @@ def _reading(name: str) -> Iterator[None]:
         raise unreadable(f"the body is not a whole {name} file ({reason}); check it and its Content-Type") from None
 
 
-@contextmanager
-def _unpacking(settings: Settings) -> Iterator[None]:
-    """Neither format declares all that it unpacks to, so the memory for it is capped."""
-    try:
-        with growing_by_at_most(settings.max_body_bytes + WORKING_BYTES):
-            yield
-    except MemoryError:
-        settings.enforce("max_body_bytes", settings.max_body_bytes + 1, *UNPACKED)
-
-
 def _without_views(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Views may share their bytes, and so hide their size."""
     fields = [
@@ -78,7 +73,7 @@ def _without_views(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 def _gather(batches: Iterable[pa.RecordBatch], settings: Settings) -> pa.Table:
     kept, rows, size = [], 0, 0
-    with _unpacking(settings):
+    with unpacking(settings):
         for batch in batches:
             rows += batch.num_rows
             check_shape(rows, batch.num_columns, settings)
@@ -89,28 +84,29 @@ def _gather(batches: Iterable[pa.RecordBatch], settings: Settings) -> pa.Table:
     return pa.Table.from_batches(kept) if kept else pa.table({})
 
 
-def _from_arrow(table: pa.Table, name: str) -> Reading:
+def _from_arrow(table: pa.Table, name: str, options: ReadOptions) -> Reading:
     names = table.column_names
     kept = [place for place, name in enumerate(names) if not PANDAS_INDEX.fullmatch(name)]
     warnings = [dropped_row_names(name) for name in names if PANDAS_INDEX.fullmatch(name)]
-    columns = (_cells(table.column(place)) for place in kept)
-    return Reading(assemble([names[place] for place in kept], table.num_rows, columns), {"format": name}, warnings)
+    columns, spelling = table.select(kept), cells.Spelling(options)
+    assembled = assemble(columns.column_names, table.num_rows, lambda place: _cells(columns[place], spelling))
+    return Reading(assembled, {"format": name} | spelling.read_as(), warnings)
 
 
-def read_parquet(body: bytes, settings: Settings) -> Reading:
+def read_parquet(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
     with _reading("Parquet"):
         file = parquet.ParquetFile(pa.BufferReader(body))
         groups = [file.metadata.row_group(place) for place in range(file.num_row_groups)]
         check_shape(sum(group.num_rows for group in groups), file.metadata.num_columns, settings)
         settings.enforce("max_body_bytes", sum(group.total_byte_size for group in groups), *UNPACKED)
-        return _from_arrow(_gather(file.iter_batches(), settings), "parquet")
+        return _from_arrow(_gather(file.iter_batches(), settings), "parquet", options)
 
 
-def read_arrow(body: bytes, settings: Settings) -> Reading:
+def read_arrow(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
     with _reading("Arrow"):
         if body.startswith(b"ARROW1"):
             reader = pa.ipc.open_file(body)
             source = map(reader.get_batch, range(reader.num_record_batches))
         else:
             source = pa.ipc.open_stream(body)
-        return _from_arrow(_gather(source, settings), "arrow")
+        return _from_arrow(_gather(source, settings), "arrow", options)

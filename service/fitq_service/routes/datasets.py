@@ -4,14 +4,13 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, ConfigDict
 
 from fitq_schemas.base import DEFAULT_RETENTION, Retention
-from fitq_schemas.datasets import Dataset, DatasetPage
+from fitq_schemas.datasets import Dataset, DatasetPage, ReadOptions
 from fitq_service import openapi
 from fitq_service.bodies import received
 from fitq_service.context import context_of, store_of
-from fitq_service.reading.formats import reader_for
+from fitq_service.reading.formats import check_content_type
 from fitq_service.routes.paging import Paging
 from fitq_service.uploads import read_upload
 from fitq_service.views import dataset_view, json_response
@@ -22,19 +21,19 @@ from fitq_store.store import new_id
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
 
-class UploadOptions(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
+class UploadOptions(ReadOptions):
     retention: Retention = DEFAULT_RETENTION
     """Seconds to keep the dataset after its upload or its last use in a fit."""
 
 
 @router.post("", status_code=201, response_model=Dataset, **openapi.UPLOAD)
 async def upload_dataset(request: Request, options: Annotated[UploadOptions, Query()]) -> Response:
-    """Store a table. The body is the file itself, and Content-Type says which format it has."""
-    context, read = context_of(request), reader_for(request.headers.get("content-type", ""))
+    """Store a table. The body is the file itself, typed by Content-Type, or a form with one `file`."""
+    context, content_type = context_of(request), request.headers.get("content-type", "")
+    check_content_type(content_type)
+    read = partial(read_upload, content_type, ReadOptions(**options.model_dump(exclude={"retention"})))
     async with received(request, context.settings) as body:
-        about, parts = await context.readers.read(partial(read_upload, read), body, may_expand=True)
+        about, parts = await context.readers.read(read, body, may_expand=True)
         table = NewDataset(new_id("dataset"), about, cut(parts))
         dataset = await store_of(request).create_dataset(table, options.retention)
         del table, parts  # they map the body's file, which is then freed off the event loop

@@ -1,0 +1,130 @@
+"""Excel workbooks (xlsx): one sheet, with the values that its formulas had when it was saved."""
+
+import io
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import reduce
+from typing import IO, Any
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from fitq_core.table import value_name
+from fitq_schemas.datasets import ReadOptions
+from fitq_schemas.problems import Notice, listing, quoted, suggestion
+from fitq_schemas.settings import Settings
+from fitq_service.reading.assembly import UNPACKED, Reading, assemble, check_shape, unpacking, unreadable
+from fitq_service.reading.cells import Cells, Spelling, from_untyped, numbers
+from fitq_service.reading.header import SAMPLE_ROWS, check_last_row, find_header, named_places, skipped_titles
+
+STRETCH_BYTES = 2**20
+# A loaded cell takes up to this many times the bytes of its XML.
+GROWTH = 4
+FILLED_COLUMN = re.compile(rb' r="([A-Z]{1,7})[0-9]+"[^>/]*>')
+LAST_FILLED_ROW = re.compile(rb'(?s).* r="[A-Z]{1,7}([0-9]{1,12})"[^>/]*>')
+
+
+@contextmanager
+def _opening() -> Iterator[None]:
+    try:
+        yield
+    except (CalamineError, BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise unreadable(f"the body is not a whole xlsx file ({reason}); save it as xlsx, without a password") from None
+
+
+def _check_extent(sheet: IO[bytes], settings: Settings) -> None:
+    """A sheet is loaded as one rectangle, which two cells in far corners would make huge."""
+    rows, letters = 1, {b"A"}
+    while stretch := sheet.read(STRETCH_BYTES):
+        if last := LAST_FILLED_ROW.match(stretch):
+            rows = max(rows, int(last[1]))
+            letters.update(FILLED_COLUMN.findall(stretch))
+        width = max(reduce(lambda number, letter: 26 * number + letter - 64, name, 0) for name in letters)
+        check_shape(rows - 1, width, settings)
+
+
+def _check_size(body: bytes, settings: Settings) -> None:
+    with ZipFile(io.BytesIO(body)) as archive:
+        settings.enforce("max_body_bytes", sum(part.file_size for part in archive.infolist()), *UNPACKED)
+        if not any(name.lower().endswith("workbook.xml") for name in archive.namelist()):
+            raise BadZipFile("it holds no workbook")
+        for name in archive.namelist():
+            if "worksheets/" in name:
+                with archive.open(name) as sheet:
+                    _check_extent(sheet, settings)
+
+
+def _choose_sheet(workbook: CalamineWorkbook, asked: str | None) -> tuple[CalamineSheet, list[Notice]]:
+    """The one asked for, or the first visible one that holds a table."""
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if asked is not None:
+        numbered = {str(place): name for place, name in enumerate(names, 1)}
+        name = (numbered | {name.casefold(): name for name in names}).get(asked.casefold())
+        if name is None:
+            raise unreadable(f'the workbook has no "sheet" {quoted(asked)}; {suggestion(asked, names)}')
+        return workbook.get_sheet_by_name(name, load_merged_cells=False), []
+    visible, chosen = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible], None
+    for name in visible:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        if sheet.height > 1 and (chosen is None or sheet.width > 1):
+            chosen = sheet
+            if sheet.width > 1:
+                break
+    if chosen is None:
+        raise unreadable("no sheet of the workbook has rows; send a header and at least one row")
+    others = [name for name in visible if name != chosen.name]
+    detail = (
+        f'the sheet {quoted(chosen.name)} was read, and not {listing(others)}; the parameter "sheet" chooses another'
+    )
+    return chosen, [{"code": "other_sheets", "detail": detail}] if others else []
+
+
+def _spelt(cell: Any, decimal: str = ".") -> str:
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, int | float):
+        return value_name("number", cell).replace(".", decimal)
+    return "" if cell is None else cell.value if isinstance(cell, CellError) else str(cell)
+
+
+def _is_filled(cell: Any) -> bool:
+    return bool(cell.strip()) if isinstance(cell, str) else cell is not None
+
+
+def _cells(values: Sequence[Any], spelling: Spelling) -> Cells:
+    if set(map(type, values)) <= {int, float, type(None)}:
+        return numbers(np.array(values, float))
+    return from_untyped(
+        pa.array([_spelt(cell, spelling.decimal or ".") for cell in values], pa.large_string()), spelling
+    )
+
+
+def read_workbook(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
+    with _opening(), unpacking(settings, GROWTH):
+        _check_size(body, settings)
+        sheet, warnings = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(body)), options.sheet)
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+
+    skipped = options.skip_rows or 0
+    first = [[_spelt(cell) for cell in row] for row in rows[skipped : skipped + SAMPLE_ROWS]]
+    place = find_header(first, options.skip_rows)
+    header, skipped = first[place], skipped + place
+    rows = [row for row in rows[skipped + 1 :] if any(map(_is_filled, row))]
+    check_shape(len(rows), len(header), settings)
+    columns = list(zip(*rows, strict=True))
+    places, dropped = named_places(header, lambda place: not (rows and any(map(_is_filled, columns[place]))))
+    spelling = Spelling.of(options)
+    table = assemble(
+        [header[place] for place in places], len(rows), lambda place: _cells(columns[places[place]], spelling)
+    )
+    check_last_row(table)
+    read_as = {"format": "xlsx", "sheet": sheet.name, "skip_rows": skipped} | spelling.read_as()
+    return Reading(table, read_as, warnings + skipped_titles(first[:place]) + dropped)
