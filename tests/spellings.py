@@ -58,12 +58,21 @@ def as_text(rng, columns):
     def spelt(cell):
         if isinstance(cell, int | float):
             return f"{cell:,}".translate({ord(","): thousands.strip(" "), ord("."): decimal})
-        return pick(rng, GAPS) if cell is None else cell if isinstance(cell, str) else f"{cell.astimezone(zone):{date_format}}"
+        return (
+            pick(rng, GAPS)
+            if cell is None
+            else cell
+            if isinstance(cell, str)
+            else f"{cell.astimezone(zone):{date_format}}"
+        )
 
     rows = [[padding + spelt(cell) + padding for cell in row] for row in zip(*columns.values(), strict=True)]
     text = io.StringIO()
     text.write(pick(rng, ["", "", "", f"sep={delimiter}\n"]))
-    dialect = {"lineterminator": pick(rng, ["\n", "\r\n", "\r"]), "quoting": pick(rng, [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])}
+    dialect = {
+        "lineterminator": pick(rng, ["\n", "\r\n", "\r"]),
+        "quoting": pick(rng, [csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    }
     csv.writer(text, delimiter=delimiter, **dialect).writerows(_laid_out(rng, list(columns), rows))
     body = text.getvalue().encode(pick(rng, ["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
     return body, "text/csv", {"timezone": zone.key} if isinstance(zone, ZoneInfo) else {}

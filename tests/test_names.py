@@ -17,7 +17,11 @@ def request(**fields):
 
 
 def naming(response, heat, g, w, held, fold):
-    model = {"terms": [[heat], [heat, g]], "cv": {"column": fold}, "penalty_factors": {f"{heat}:{g}[x]": 0.0, heat: 2.0}}
+    model = {
+        "terms": [[heat], [heat, g]],
+        "cv": {"column": fold},
+        "penalty_factors": {f"{heat}:{g}[x]": 0.0, heat: 2.0},
+    }
     return request(
         task="monte_carlo", repetitions=2, vary={"by": "noise", "mean": heat}, response=response, predictors=[heat, g],
         exclude=[w], categorical=[g], weights=w, group=g, where={g: "x"},

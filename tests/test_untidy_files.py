@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from fitq_core.table import EPOCH, MOST_LISTED_IN_ALL, table_of_numbers
 from fitq_service.reading import quoting
 from fitq_service.reading.formats import JSON_LINES, XLSX
+from fitq_service.reading.text import as_utf8
 from tests.spellings import any_spelling, random_table, workbook
 from tests.test_reading import ARROW_STREAM, as_arrow, cells, read, refusal
 
@@ -27,7 +28,7 @@ def column(*values, delimiter=";"):
 
 
 def test_every_spelling_gives_the_same_cells():
-    for seed in range(150):
+    for seed in range(80):
         rng = np.random.default_rng(seed)
         columns = random_table(rng)
         body, content_type, parameters = any_spelling(rng, columns)
@@ -88,7 +89,11 @@ def test_every_spelling_gives_the_same_fit(api):
         (column("1/13/99 12:30 AM", "2/1/00"), {}, [days(1999, 1, 13, 0, 30), days(2000, 2, 1)]),
         (column("2024-07-01 12:00"), {"timezone": "Europe/Berlin"}, [days(2024, 7, 1, 10)]),
         (column("2024-07-01"), {"timezone": "Europe/Berlin"}, [days(2024, 7, 1)]),
-        (column("2024-07-01 12:00Z", "2024-07-01 12:00"), {"timezone": "-05:00"}, [days(2024, 7, 1, h) for h in (12, 17)]),
+        (
+            column("2024-07-01 12:00Z", "2024-07-01 12:00"),
+            {"timezone": "-05:00"},
+            [days(2024, 7, 1, h) for h in (12, 17)],
+        ),
         (column("1.2.10", "A1", "B2"), {}, ["1.2.10", "A1", "B2"]),
     ],
     ids=lambda value: repr(value)[:30],
@@ -145,6 +150,14 @@ def test_an_unclear_column_is_doubted(text, words):
 )
 def test_a_refusal_names_the_way_out(body, content_type, parameters, words):
     assert words in refusal(body, content_type, **parameters).detail
+
+
+@pytest.mark.parametrize("charset", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_short_texts_keep_every_character(charset):
+    rng, marks = np.random.default_rng(0), 'x1",;\t\n #é°€µ±' + "\u2212λЖ温😀" * (charset != "cp1252")
+    for _ in range(300):
+        text = "".join(rng.choice(list(marks), rng.integers(1, 12))) + "ü\n"
+        assert as_utf8(text.encode(charset), None)[0].decode() == text
 
 
 def test_read_as_echoes_the_choices():

@@ -13,8 +13,11 @@ CHARSETS = ["utf_8", "utf_16", "cp1252"]
 
 def as_utf8(body: bytes, charset: str | None) -> tuple[bytes, str]:
     """The text, without a byte-order mark, and the charset that it came in."""
-    candidates = [charset] if charset else CHARSETS
-    match = from_bytes(body, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False).best()
+    # A probe of one byte lets the first candidate that decodes win: probing more takes UTF-8's minus for Windows-1252.
+    match = from_bytes(
+        body, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=[charset] if charset else CHARSETS,
+        preemptive_behaviour=False,
+    ).best()  # fmt: skip
     if match is None:
         raise Refusal(
             "unreadable_table",
