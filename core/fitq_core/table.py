@@ -82,7 +82,7 @@ def value_name(column_type: str, value: float) -> str:
 
 
 def describe(
-    name: str, column_type: str, values: Floats, texts: list[str] | None, doubt: str | None, width: int
+    name: str, column_type: str, values: Floats, texts: list[str] | None, doubt: str | None, width: int = 1
 ) -> Column:
     """`width` is how many columns the table has."""
     ordered = np.sort(values)
