@@ -3,6 +3,8 @@
 import numpy as np
 
 SHAPES = {"tall": ((30, 200), (1, 25)), "square": ((15, 60), (15, 70)), "wide": ((6, 30), (70, 250))}
+# Enough rows for the folds of a binomial or Poisson fit to share their Hessians.
+SIZES = SHAPES | {"long": ((400, 600), (1, 15))}
 
 
 def correlated(rng, n, p):
@@ -67,8 +69,8 @@ FEATURES = [
 
 def random_problem(seed, shape, feature):
     """x, y, weights (or None) and the options of a model."""
-    rng = np.random.default_rng([seed, list(SHAPES).index(shape), FEATURES.index(feature)])
-    n, p = (int(rng.integers(*bounds)) for bounds in SHAPES[shape])
+    rng = np.random.default_rng([seed, list(SIZES).index(shape), FEATURES.index(feature)])
+    n, p = (int(rng.integers(*bounds)) for bounds in SIZES[shape])
     x = feature(rng, n, p)
     discrete = feature in (tied, factorial)
     z = x if discrete else (x - x.mean(axis=0)) / np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
@@ -86,3 +88,23 @@ def random_problem(seed, shape, feature):
     if rng.random() < 0.3 and p > 3:
         model["penalty_factors"] = {f"x{j}": float(rng.choice([0, 0.3, 4])) for j in rng.integers(1, p, size=3)}
     return x, y, weights, model
+
+
+def family_problem(seed, shape, feature, family, bounded):
+    """A `random_problem` with this family's response and, perhaps, bounds that bind."""
+    x, y, weights, model = random_problem(seed, shape, feature)
+    rng = np.random.default_rng(seed)
+    signal = (y - y.mean()) / (y.std() or 1)
+    if family == "binomial":
+        y = (rng.choice([1, 3, 30]) * signal + rng.logistic(size=y.size) > rng.choice([0, 1])).astype(float)
+        y[:2] = 0, 1
+    elif family == "poisson":
+        y = rng.poisson(np.exp(np.clip(signal, -3, 3)) * rng.choice([0.5, 5, 1e4])) + (np.arange(y.size) == 0)
+    if bounded:
+        sizes = (y.std() if family == "gaussian" else 1) / np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+        for side, sign in (("lower", -1), ("upper", 1)):
+            some = np.flatnonzero(rng.random(sizes.size) < 0.7)
+            model[side] = {f"x{j}": float(sign * rng.choice([0, 0.03, 0.3]) * sizes[j]) for j in some}
+        if rng.random() < 0.3:
+            model["lower"] = 0.0
+    return x, y, weights, model | {"family": family}

@@ -48,26 +48,51 @@ def warning_codes(result):
     return {warning["code"] for warning in result["warnings"]}
 
 
+def _bounds(model, side, default, count):
+    given = model.get(side, {})
+    return np.array([given.get(f"x{j}", default) if isinstance(given, dict) else given for j in range(count)], float)
+
+
+def _means(family, eta):
+    """And their derivatives."""
+    if family == "gaussian":
+        return eta, np.ones_like(eta)
+    mean = np.exp(-np.logaddexp(0, -eta) if family == "binomial" else eta)
+    return mean, mean * (1 - mean) if family == "binomial" else mean
+
+
 def optimality_gap(x, y, weights, model, path):
     """The worst violation over the path, as a share of the lambda that zeroes the unweighted lasso."""
     x, y = np.asarray(x, np.longdouble), np.asarray(y, np.longdouble)
     w = np.ones_like(y) if weights is None else np.asarray(weights, np.longdouble)
     w = w / w.sum()
-    alpha, intercept = model.get("alpha", 1), model.get("intercept", True)
-    varies = np.ptp(x, axis=0) > 0
+    alpha, intercept, family = model.get("alpha", 1), model.get("intercept", True), model.get("family", "gaussian")
+    varies, terms = np.ptp(x, axis=0) > 0, x.shape[1]
     centred = x - x[0]
     centred -= w @ centred
-    scale = np.sqrt(w @ centred**2) if model.get("standardize", True) else np.ones(x.shape[1])
-    if intercept:
-        x, y = centred, y - y[0] - w @ (y - y[0])
-    factors = np.array([model.get("penalty_factors", {}).get(f"x{j}", 1) for j in range(x.shape[1])], float)
+    scale = np.sqrt(w @ centred**2) if model.get("standardize", True) else np.ones(terms)
+    factors = np.array([model.get("penalty_factors", {}).get(f"x{j}", 1) for j in range(terms)], float)
     factors = (factors / factors.mean())[varies]
-    slopes = np.array(path["coefficients"])[:, int(intercept) :]
+    coefficients = np.array(path["coefficients"])
+    slopes = coefficients[:, int(intercept) :]
+    lower, upper = _bounds(model, "lower", -np.inf, terms), _bounds(model, "upper", np.inf, terms)
     assert not slopes[:, ~varies].any()
+    assert ((lower <= slopes) & (slopes <= upper)).all()
 
-    z, b = x[:, varies] / scale[varies], slopes[:, varies] * scale[varies]
-    lam = np.array(path["lambda"])[:, None]
-    gradient = (w * (y - b @ z.T)) @ z - lam * factors * (1 - alpha) * b / np.sqrt(w @ y**2)
+    z, b = (centred if intercept else x)[:, varies] / scale[varies], slopes[:, varies] * scale[varies]
+    eta, null = b @ z.T, y - y[0] - w @ (y - y[0]) if intercept else y - _means(family, 0 * y)[0]
+    if family == "gaussian":
+        y = null
+    elif intercept:
+        # Beside a large offset the stored intercept lacks digits, so it is refined, and must hardly move.
+        eta += (coefficients[:, 0] + slopes @ (w @ x))[:, None]
+        mean, slope = _means(family, eta)
+        correction = (y - mean) @ w / (slope @ w)
+        assert (np.abs((y - mean) @ w) <= np.sqrt(w @ null**2) * (1e-8 + 1e-14 * np.abs(slopes) @ np.abs(x[0]))).all()
+        eta += np.clip(correction, -1e-4, 1e-4)[:, None]
+    lam, spread = np.array(path["lambda"])[:, None], np.sqrt(w @ y**2) if family == "gaussian" else 1
+    gradient = (w * (y - _means(family, eta)[0])) @ z - lam * factors * (1 - alpha) * b / spread
     bound = lam * factors * alpha
-    violation = np.where(b == 0, np.abs(gradient) - bound, np.abs(gradient - bound * np.sign(b)))
-    return float(violation.max(initial=0) / np.abs((w * y) @ z).max(initial=1e-300))
+    rising = np.where((slopes < upper)[:, varies], gradient - np.where(b < 0, -bound, bound), 0)
+    falling = np.where((slopes > lower)[:, varies], -gradient - np.where(b > 0, -bound, bound), 0)
+    return float(np.maximum(rising, falling).max(initial=0) / np.abs((w * null) @ z).max(initial=1e-300))

@@ -1,6 +1,6 @@
 """The numbers that a model is fitted to: the terms, the response and the weights of the rows used."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -10,6 +10,7 @@ from fitq_core.arrays import Floats, Ints
 from fitq_core.fold_count import check_folds
 from fitq_core.layout import Layout, Values, reduced_columns
 from fitq_core.refusals import check_range
+from fitq_core.response import family_of, read_response
 from fitq_core.roles import Roles
 from fitq_core.table import Table
 from fitq_core.terms import check_size, count_terms, list_products
@@ -41,6 +42,8 @@ class Design:
     fold_values: Floats | None  # of the column that `cv` names
     fold_name: Callable[[float], str]
     spare_bytes: int
+    family: str = "gaussian"
+    classes: Sequence[str] = ()  # those that a binomial y's 0 and 1 stand for
 
     @property
     def unit_count(self) -> int:
@@ -78,7 +81,7 @@ def build_design(request: ModelRequest, roles: Roles, table: Table, rows: Ints |
     def values(name: str) -> Floats:
         return table.values(name) if rows is None else table.values(name)[rows]
 
-    y, expansion = values(request.response), request.model.expansion
+    (y, classes), expansion = read_response(request, table, rows), request.model.expansion
     units = None if request.group is None else np.unique(values(request.group), return_inverse=True)[1]
     _, fold_source = fold_column(request.model.folds) or ("", "")
     fold_values = values(fold_source) if fold_source else None
@@ -111,7 +114,10 @@ def build_design(request: ModelRequest, roles: Roles, table: Table, rows: Ints |
     weights = np.ones(y.size) if request.weights is None else values(request.weights)
     spare_bytes = SPARE_BYTES + max(3 * 8 * width * y.size - held, 0)
     fold_name = partial(table.level_name, fold_source)
-    return Design(layout, terms, products, matrix, places, y, weights, units, fold_values, fold_name, spare_bytes)
+    return Design(
+        layout, terms, products, matrix, places, y, weights, units, fold_values, fold_name, spare_bytes,
+        family_of(request), classes,
+    )  # fmt: skip
 
 
 def _lay_out(
@@ -123,9 +129,16 @@ def _lay_out(
     if expansion.center:
         multiplied = {name for columns in products if len(columns) > 1 for name in columns}
         multiplied -= {*levels, *expansion.mixture}
-        centers = {name: float(values(name).mean()) for name in predictors if name in multiplied}
+        centers = {name: _center(values(name)) for name in predictors if name in multiplied}
     reducible = [] if expansion.every_level else list(levels)
     return Layout(predictors, levels, centers, products, reduced_columns(products, reducible, expansion.intercept))
+
+
+def _center(values: Floats) -> float:
+    """The mean, or a value within rounding of it: that value's products must be 0, not rounding to be fitted."""
+    mean = values.mean()
+    nearest = values[np.abs(values - mean).argmin()]
+    return float(nearest if abs(nearest - mean) <= 1e-15 * np.abs(values).max() else mean)
 
 
 def _check_folds(request: ModelRequest, rows: int, units: Ints | None, values: Floats | None, limits: Settings) -> None:

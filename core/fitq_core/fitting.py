@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from fitq_core.arrays import Ints
+from fitq_core.arrays import Floats, Ints
 from fitq_core.design import Design, build_design
 from fitq_core.figures import of_fit
 from fitq_core.inputs import Inputs
 from fitq_core.kinds import kind_module
 from fitq_core.kinds.base import Fit, scores
+from fitq_core.measures import error
 from fitq_core.packing import Tree
 from fitq_core.prediction import Fitted
 from fitq_core.predictors.base import Predictor
 from fitq_core.randomness import generator
+from fitq_core.response import read_response
 from fitq_core.roles import assign_roles
 from fitq_core.selection import Selection, select_rows
 from fitq_core.table import Table, Tables, table_of
@@ -28,6 +30,7 @@ from fitq_schemas.results import RowCounts
 from fitq_schemas.settings import Settings
 
 PREDICT_DATA = "/predict/data"
+HOLDOUT_MEASURES = {"binomial": ("deviance", "class", "auc"), "poisson": ("deviance",)}
 
 
 class Outcome(NamedTuple):
@@ -76,8 +79,19 @@ class Setup:
         new, request = self.inputs.read(self.table, rows, None), self.request
         predicted = predictor.means(new.blocks())
         weights = np.ones(predicted.size) if request.weights is None else new.values(request.weights)
-        y = self.table.values(request.response)[new.rows]
-        return {"rows": int(np.count_nonzero(~np.isnan(predicted))), **scores(y, predicted, weights)}
+        y, known, family = self._response(new.rows), ~np.isnan(predicted), self.design.family
+        found = {"rows": int(np.count_nonzero(known)), **scores(y, predicted, weights)}
+        for measure in HOLDOUT_MEASURES.get(family, ()):
+            found[measure] = error(measure, family, y[known], predicted[known], weights[known]) if known.any() else None
+        return found
+
+    def _response(self, rows: Ints) -> Floats:
+        """Beside the training rows, so that classes are coded alike and a third one is refused."""
+        if self.design.family == "gaussian":
+            return self.table.values(self.request.response)[rows]
+        training = self.selection.rows
+        both = np.append(rows, np.arange(self.design.y.size) if training is None else training)
+        return read_response(self.request, self.table, both)[0][: rows.size]
 
 
 def set_up(request: ModelRequest, tables: Tables, settings: Settings) -> Setup:
@@ -101,6 +115,8 @@ def run_fit(request: FitRequest, tables: Tables, settings: Settings) -> Outcome:
         if options.seed is None:
             options = options.model_copy(update={"seed": request.seed})
         result["predictions"] = fitted.predict(options, *setup.to_predict(), PREDICT_DATA)
+        if fit.predictor.form == "local":
+            _warn_of_empty_windows(result["predictions"], fit)
     figures = of_fit(setup, fit, result)
     result |= {"centers": setup.design.layout.centers, "warnings": notices(fit.warnings), "plots": figures.names}
     return Outcome(result, lambda: Fitted(setup.inputs, fit.predictor).plain() | {"figures": figures.data()})
@@ -108,6 +124,14 @@ def run_fit(request: FitRequest, tables: Tables, settings: Settings) -> Outcome:
 
 def run_predict(request: PredictRequest, tables: Tables, kept: Tree) -> Outcome:
     return Outcome({"predictions": Fitted.load(kept).predict(request, table_of(request.data, tables), None, "/data")})
+
+
+def _warn_of_empty_windows(predictions: dict[str, Any], fit: Fit) -> None:
+    # A row with a gap has no prediction either, and no flag.
+    flags = predictions["extrapolated"]
+    if count := sum(flags[row] is not None for row in np.flatnonzero(np.isnan(predictions["mean"]))):
+        detail = f'{count:,} predictions are null, as their window holds no row; raise "span" or "bandwidth"'
+        fit.warnings["empty_window"] = detail
 
 
 def _holdout(setup: Setup, column: str, fit: Fit) -> list[dict[str, Any]]:
@@ -123,7 +147,7 @@ def _holdout(setup: Setup, column: str, fit: Fit) -> list[dict[str, Any]]:
     if unscored := held_out.size - sum(each["rows"] for each in sets):
         fit.warnings["holdout_rows_unscored"] = (
             f"{unscored:,} held-out rows have no prediction and were not scored, as when no training row has "
-            "their level; move some such rows into training"
+            "their level or lies in their window; move some such rows into training"
         )
     return sets
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from fitq_core.arrays import Floats, Ints
+from fitq_core.arrays import Flags, Floats, Ints
 from fitq_core.design import Design
 from fitq_core.fold_count import random_fold_count
 from fitq_core.predictors.base import Predictor
@@ -24,10 +24,13 @@ class Folds(NamedTuple):
     in_order: bool = False
     values: list[str] | None = None
 
+    def trains(self, fold: int) -> Flags:
+        training: Flags = self.assignments < fold if self.in_order else self.assignments != fold
+        return training
+
     def split(self, fold: int) -> tuple[Ints, Ints]:
         """The training rows, and the rows held out."""
-        training = self.assignments < fold if self.in_order else self.assignments != fold
-        return np.flatnonzero(training), np.flatnonzero(self.assignments == fold)
+        return np.flatnonzero(self.trains(fold)), np.flatnonzero(self.assignments == fold)
 
     def totals(self, values: Floats | None = None) -> Floats:
         """Each fold's sum of these values, or its number of rows."""
@@ -72,13 +75,24 @@ def assign_folds(cv: CrossValidation | None, design: Design, rng: Generator) -> 
 
 
 def _random_folds(design: Design, units: int, count: int, rng: Generator) -> Ints:
-    """As even as can be, and set by the seed, the number of rows and their units alone."""
+    """As even as can be, and set by the seed, the number of rows, their units and their classes alone."""
+    if design.classes and count < units:
+        return _stratified_folds(design, units, count, rng)
     if design.units is None:
         return np.arange(units) if count == units else deal(rng.random(units), count)
     if count == units:
         return design.units
     sizes = np.bincount(design.units)
     return balance(np.argsort(rng.random(units) - sizes), sizes, count)[design.units]
+
+
+def _stratified_folds(design: Design, units: int, count: int, rng: Generator) -> Ints:
+    """Deal out one class and then the other; groups go by their size and then by their share of that class."""
+    of_row = np.arange(units) if design.units is None else design.units
+    sizes = np.bincount(of_row)
+    # By the first row's class, so that the folds do not depend on which class is the event.
+    shares = np.bincount(of_row, design.y == design.y[0]) / sizes
+    return balance(np.lexsort((rng.random(units), shares, -sizes)), sizes, count)[of_row]
 
 
 def _blocks_in_time(sizes: Ints, blocks: int) -> Ints:

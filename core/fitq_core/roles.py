@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fitq_core.refusals import LARGEST_VALUE, SMALLEST_SPREAD, check_range
+from fitq_core.response import check_response, family_of
 from fitq_core.table import Facts
 from fitq_schemas.datasets import Column
 from fitq_schemas.model import Mention
@@ -30,7 +31,12 @@ def assign_roles(request: ModelRequest, facts: Facts) -> Roles:
     sides = list(request.side_columns())
     predictors = _predictors(request, facts, [name for name, _ in sides])
 
-    _check_numbers(columns[request.response], request, "/response")
+    in_use = [request.response, *predictors, *(name for name, _ in sides)]
+    if family_of(request) != "binomial":
+        _check_numbers(columns[request.response], request, "/response")
+    if family_of(request) != "gaussian":
+        may_drop = request.where or request.weights is not None or any(columns[name].missing for name in in_use)
+        check_response(request, columns[request.response], not may_drop)
     for name, steps in sides:
         if steps in NUMERIC_SIDES:
             _check_numbers(columns[name], request, pointer(*steps))
@@ -59,7 +65,7 @@ def assign_roles(request: ModelRequest, facts: Facts) -> Roles:
         if name in categorical or name not in predictors or name in expansion.mixture[:place]:
             detail = f"column {quoted(name)} must be a numeric predictor, and be listed once"
             raise Refusal("bad_mixture", detail, at=pointer("model", "mixture", place))
-    return Roles(predictors, categorical, [request.response, *predictors, *(name for name, _ in sides)])
+    return Roles(predictors, categorical, in_use)
 
 
 def _mentions(request: ModelRequest) -> Iterator[Mention]:

@@ -6,12 +6,15 @@ from typing import Annotated, Any, ClassVar, Literal, NotRequired, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 from typing_extensions import TypedDict
 
-from fitq_schemas.base import Spec, has_field
+from fitq_schemas.base import Spec, expecting, has_field
 from fitq_schemas.model import Expansion, Interval, Mention, ModelWithTerms, Scope
 from fitq_schemas.options import CrossValidation, RandomFolds, has_random_folds
 from fitq_schemas.results import Coefficient, CrossValidationResult, FitResult
 
 Penalty = Annotated[float, Field(ge=0, le=1e100)]
+Measure = Literal["mse", "mae", "deviance", "class", "auc"]
+_Lower = Annotated[float, Field(ge=-1e150, le=0)]
+_Upper = Annotated[float, Field(ge=0, le=1e150)]
 
 
 class GeometricGrid(Spec):
@@ -56,7 +59,10 @@ class Lasso(ModelWithTerms):
     is_selective: ClassVar[bool] = True
 
     kind: Literal["lasso"]
-    family: Literal["gaussian"] = "gaussian"
+    family: Literal["gaussian", "binomial", "poisson"] = "gaussian"
+    """`binomial` is logistic regression on two classes, and `poisson` is log-linear regression on counts."""
+    event: Annotated[bool | float | str, expecting("one number, text, true or false")] | None = None
+    """The class whose probability is modelled. Needed unless the classes are 0/1, false/true or no/yes."""
     alpha: float = Field(1.0, ge=0, le=1)
     """1 is the lasso, 0 is ridge, and between them lies the elastic net."""
     intercept: bool = True
@@ -64,11 +70,23 @@ class Lasso(ModelWithTerms):
     """Penalise terms as if each had standard deviation 1. Estimates are always in the data's units."""
     penalty_factors: dict[str, Annotated[float, Field(ge=0, le=1e30)]] = Field(default_factory=dict)
     """A factor on a term's penalty; 0 leaves it unpenalised. A column's name covers all its levels."""
+    lower: Annotated[_Lower | dict[str, _Lower], expecting("a number <= 0, or one for each of some terms")] | None = (
+        None
+    )
+    """A bound on every slope, or `{term: bound}`, in the data's units."""
+    upper: Annotated[_Upper | dict[str, _Upper], expecting("a number >= 0, or one for each of some terms")] | None = (
+        None
+    )
+    relax: bool = False
+    """Blend each fit with the unpenalised fit on its nonzero terms: gamma * lasso + (1 - gamma) * refit."""
+    gammas: list[Annotated[float, Field(ge=0, le=1)]] = Field([0.0, 0.25, 0.5, 0.75, 1.0], min_length=1, max_length=11)
+    """With `relax`, the blends that cross-validation chooses among."""
     lambdas: Lambdas = GeometricGrid()
     cv: CrossValidation | None = RandomFolds()
     """`null` turns cross-validation off, and needs a single lambda."""
     select: Literal["min", "1se"] = "min"
-    measure: Literal["mse", "mae"] = "mse"
+    measure: Measure = Field(default_factory=lambda given: "mse" if given.get("family") == "gaussian" else "deviance")
+    """By default `mse` for the gaussian family, and `deviance` for the others."""
 
     @property
     def lambda_count(self) -> int:
@@ -87,12 +105,16 @@ class Lasso(ModelWithTerms):
         return has_random_folds(self.cv) or isinstance(self.lambdas, ExponentialGrid)
 
     def named_terms(self) -> Iterable[Mention]:
-        return ((name, ("penalty_factors", name)) for name in self.penalty_factors)
+        for field in ("penalty_factors", "lower", "upper"):
+            if isinstance(given := getattr(self, field), dict):
+                yield from ((name, (field, name)) for name in given)
 
     def check(self, scope: Scope) -> None:
         scope.settings.enforce("max_lambdas", self.lambda_count, "lambdas", "ask for fewer", at="/model/lambdas")
 
     def why_no(self, interval: Interval) -> str | None:
+        if interval != "none" and self.family != "gaussian":
+            return f'a {self.family} lasso is biased on purpose; a "monte_carlo" job shows how its predictions vary'
         if interval == "confidence":
             return 'a lasso is biased on purpose; ask for "prediction", or fit "ols"'
         if interval == "prediction" and self.cv is None:
@@ -103,6 +125,15 @@ class Lasso(ModelWithTerms):
     def _something_chooses_lambda(self) -> Self:
         if self.cv is None and self.lambda_count > 1:
             raise ValueError('with "cv": null nothing chooses among lambdas; give one, as "lambdas": [0.1]')
+        if self.cv is None and self.relax and len(self.gammas) > 1:
+            raise ValueError('with "cv": null nothing chooses among gammas; give one, as "gammas": [0]')
+        return self
+
+    @model_validator(mode="after")
+    def _options_suit_the_family(self) -> Self:
+        if self.family != "binomial" and (self.event is not None or self.measure in ("class", "auc")):
+            option = '"event"' if self.event is not None else f'the measure "{self.measure}"'
+            raise ValueError(f'{option} is for two classes; remove it, or set "family": "binomial"')
         return self
 
 
@@ -116,6 +147,8 @@ LassoSummary = TypedDict(
         "nonzero": int,
         "mse": float,
         "r_squared": float | None,
+        "gamma": NotRequired[float],
+        "deviance": NotRequired[float],
     },
 )
 
@@ -140,3 +173,4 @@ class LassoResult(FitResult):
     coefficients: list[Coefficient]
     path: LassoPath
     cv: CrossValidationResult | None
+    event: NotRequired[str]

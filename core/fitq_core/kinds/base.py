@@ -31,6 +31,8 @@ class Fit:
     held_out: Callable[[], Floats] | None = None
     # The options that a batch's repetitions take from this fit, given whether they have copies of rows.
     frozen: Callable[[bool], dict[str, Any]] = lambda _: {}
+    # A row of estimates for each lambda.
+    path: Floats | None = None
 
 
 class Repeated(NamedTuple):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitq_core.arrays import Floats
+from fitq_core.links import inverse_link
 from fitq_core.predictors.base import Predictor
 
 
@@ -12,7 +13,8 @@ from fitq_core.predictors.base import Predictor
 class Linear(Predictor):
     """mean = level + slopes . (x - shift), and std_error = |spread @ (1, x - shift)| on the terms `spread_on`.
 
-    Measuring from a typical row keeps the digits that a large offset would cost.
+    Measuring from a typical row keeps the digits that a large offset would cost. For another family than
+    the gaussian, that line is the link of the mean.
     """
 
     form = "linear"
@@ -22,13 +24,13 @@ class Linear(Predictor):
     shift: Floats | None = None
     spread: Floats | None = None
     spread_on: list[int] | None = None
+    family: str = "gaussian"
 
     def _shifted(self, x: Floats) -> Floats:
         return x if self.shift is None else x - self.shift[:, None]
 
     def mean(self, x: Floats) -> Floats:
-        mean: Floats = self.level + self.slopes @ self._shifted(x)
-        return mean
+        return inverse_link(self.family, self.level + self.slopes @ self._shifted(x))
 
     def mean_and_std_error(self, x: Floats) -> tuple[Floats, Floats | None]:
         if self.spread is None:

@@ -2,7 +2,8 @@
 
 It keeps R with R'R = G + lam * diag(l2) on the active columns. Newton's step leads to the optimum for
 the present signs; a coefficient that would cross zero on the way leaves. Then columns that violate the
-optimality conditions enter, until there are none.
+optimality conditions enter, until there are none. A coefficient that reaches a bound leaves too, and stays there
+until its gradient pulls it back.
 """
 
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 from fitq_core.arrays import Flags, Floats, Ints
 from fitq_core.solvers import blas
 from fitq_core.solvers.compiled import inner
-from fitq_core.solvers.objective import DEPENDENT, SMALLEST_GRID_ALPHA, Options, tolerance
+from fitq_core.solvers.objective import DEPENDENT, SMALLEST_GRID_ALPHA, Options, bounded_violation, tolerance
 from fitq_core.solvers.problem import Problem, gram_block, gram_column, refresh_gradient
 
 TIE = 1 + 1e-9
@@ -40,6 +41,18 @@ def empty_set(p: int, capacity: int) -> ActiveSet:
 @inner
 def members(state: ActiveSet) -> Ints:
     return state.members[: state.size[0]]
+
+
+@inner
+def support(problem: Problem, state: ActiveSet) -> Ints:
+    """The members, and the columns held at a bound."""
+    if not problem.scaling.bounds.size:
+        return members(state)
+    columns, count = np.empty(state.b.size, np.int64), 0
+    for j in range(state.b.size):
+        columns[count] = j
+        count += state.b[j] != 0
+    return columns[:count]
 
 
 @inner
@@ -106,37 +119,45 @@ def refactor(problem: Problem, state: ActiveSet, lam: float) -> None:
 @inner
 def start_from(problem: Problem, lam: float, b: Floats) -> ActiveSet:
     """A state at `b`, with room for every column and its whole gradient."""
-    state = empty_set(b.size, b.size)
+    state, bounds = empty_set(b.size, b.size), problem.scaling.bounds
     for j in range(b.size):
-        if b[j] != 0:
+        state.b[j], state.sign[j] = b[j], np.sign(b[j])
+        if b[j] != 0 and (not bounds.size or bounds[0, j] < b[j] < bounds[1, j]):
             state.members[state.size[0]], state.is_member[j] = j, True
-            state.b[j], state.sign[j] = b[j], np.sign(b[j])
             state.size[0] += 1
     refactor(problem, state, lam)
-    refresh_gradient(problem, members(state), state.b, np.arange(b.size), state.gradient)
+    refresh_gradient(problem, support(problem, state), state.b, np.arange(b.size), state.gradient)
     return state
 
 
 @inner
 def _settle(problem: Problem, state: ActiveSet, lam: float, step: Floats) -> None:
-    """Move to the optimum over the members, dropping each one whose sign would change."""
+    """Move to the optimum over the members, dropping each one whose sign would change or that meets a bound."""
     b, sign, pull, l1 = state.b, state.sign, state.pull, problem.scaling.l1
+    bounds = problem.scaling.bounds
     while True:
         active = members(state)
         for k in range(active.size):
             step[k] = pull[k]
         blas.solve_upper(state.factor, active.size, step, True)
         blas.solve_upper(state.factor, active.size, step, False)
-        share, blocker = 1.0, -1
+        share, blocker, stop = 1.0, -1, 0.0
         for k, j in enumerate(active):
             if sign[j] * (b[j] + share * step[k]) < 0 and lam * l1[j] > 0:
-                share, blocker = max(-b[j] / step[k], 0.0), k
+                share, blocker, stop = max(-b[j] / step[k], 0.0), k, 0.0
+            if bounds.size and not bounds[0, j] <= b[j] + share * step[k] <= bounds[1, j]:
+                stop = bounds[1 if step[k] > 0 else 0, j]
+                share, blocker = max((stop - b[j]) / step[k], 0.0), k
         for k, j in enumerate(active):
             b[j] += share * step[k]
             pull[k] *= 1 - share
+            if bounds.size:
+                b[j] = min(max(b[j], bounds[0, j]), bounds[1, j])
         if blocker < 0:
             return
+        leaver = active[blocker]
         _remove(state, blocker)
+        b[leaver] = stop
 
 
 @inner
@@ -155,9 +176,15 @@ def _admit(problem: Problem, state: ActiveSet, lam: float, outside: Ints, column
     """Let the worst violators in. Return how many, or -1 if there is no room for any."""
     allowed = tolerance(problem.scaling, lam, state.b[members(state)])
     violators, excess = np.empty(outside.size, np.int64), np.empty(outside.size)
+    l1, l2, bounds = problem.scaling.l1, problem.scaling.l2, problem.scaling.bounds
     count = added = 0
     for j in outside:
-        violators[count], excess[count] = j, abs(state.gradient[j]) - lam * problem.scaling.l1[j]
+        gradient = state.gradient[j]
+        violators[count], excess[count] = j, abs(gradient) - lam * l1[j]
+        if bounds.size:
+            excess[count] = bounded_violation(
+                gradient, state.b[j], lam * l1[j], lam * l2[j], bounds[0, j], bounds[1, j]
+            )
         count += excess[count] > allowed
     for _ in range(count):
         if state.size[0] == state.members.size:
@@ -167,12 +194,13 @@ def _admit(problem: Problem, state: ActiveSet, lam: float, outside: Ints, column
             if excess[k] > excess[worst] * TIE:
                 worst = k
         j, pull, excess[worst] = violators[worst], excess[worst], 0.0
-        sign = np.sign(state.gradient[j])
+        held = state.b[j] != 0
+        sign = np.sign(state.b[j] if held else state.gradient[j])
         pivot = _pivot(problem, state, lam, j, column)
         if pivot <= DEPENDENT and added:
             break
-        if pivot > DEPENDENT or _can_trade(problem, state, lam, sign, column):
-            state.sign[j], state.pull[state.size[0]] = sign, sign * pull
+        if pivot > DEPENDENT or (held and lam * l1[j] > 0) or _can_trade(problem, state, lam, sign, column):
+            state.sign[j], state.pull[state.size[0]] = sign, (-sign if held else sign) * pull
             _append(state, j, column, pivot)
             added += 1
             # Most of a large batch would leave again, one costly removal at a time.
@@ -198,7 +226,7 @@ def descend(problem: Problem, state: ActiveSet, lam: float, candidates: Ints) ->
         for j in candidates:
             outside[count] = j
             count += not state.is_member[j]
-        refresh_gradient(problem, members(state), state.b, outside[:count], state.gradient)
+        refresh_gradient(problem, support(problem, state), state.b, outside[:count], state.gradient)
         added = _admit(problem, state, lam, outside[:count], scratch)
         if added <= 0:
             return added or entered
@@ -214,7 +242,7 @@ def largest_lambda(problem: Problem, options: Options) -> float:
     state = empty_set(p, min(unpenalised.size, problem.weights.size or p))
     if unpenalised.size:
         descend(problem, state, 0.0, unpenalised)
-    refresh_gradient(problem, members(state), state.b, np.arange(p), state.gradient)
+    refresh_gradient(problem, support(problem, state), state.b, np.arange(p), state.gradient)
     noise, largest = 10 * tolerance(scaling, 0.0, state.b), 0.0
     for j in range(p):
         if options.factors[j] > 0 and abs(state.gradient[j]) > noise:

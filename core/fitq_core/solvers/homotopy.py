@@ -18,7 +18,7 @@ TIE = 1 - 1e-12
 
 
 @inner
-def _next_event(level: Floats, slope: Floats, sign: Floats, l1: Floats, events: Floats) -> tuple[int, float]:
+def next_event(level: Floats, slope: Floats, sign: Floats, l1: Floats, events: Floats) -> tuple[int, float]:
     """The column that next enters or leaves as lam falls, and at which lam; the first, among ties."""
     for j in range(level.size):
         toward = np.copysign(1.0, level[j])
@@ -52,7 +52,7 @@ def follow_path(gram: Floats, c: Floats, l1: Floats, lambdas: Floats, out: Float
             k = next_free
             next_free += 1
         else:
-            k, lam = _next_event(level, slope, sign, l1, events)
+            k, lam = next_event(level, slope, sign, l1, events)
             while lambdas[done] >= lam * TIE:
                 at = lambdas[done]
                 for j in range(p):

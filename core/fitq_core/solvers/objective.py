@@ -21,6 +21,7 @@ DEPENDENT = 1e-12
 ROUNDING = 1e-14
 # How often a solver starts again from its own answer before it reports a violation.
 REFINEMENTS = 4
+NO_BOUNDS = np.empty((2, 0))
 
 # Measures of held-out error. Plain MSE needs only a fold's total, and leaves its squares at 0.
 MSE, MSE_BY_ROW, MAE = range(3)
@@ -47,6 +48,7 @@ class Options(NamedTuple):
     measure: int
     in_order: bool
     spare_bytes: int
+    bounds: Floats = NO_BOUNDS  # each slope's lower bound, and its upper one; 0 lies between them
 
 
 class Path(NamedTuple):
@@ -71,6 +73,7 @@ class Scaling(NamedTuple):
     l1: Floats
     l2: Floats
     lightest: float  # the smallest positive penalty
+    bounds: Floats  # as in `Options`, or empty
 
 
 @kernel
@@ -96,7 +99,11 @@ def scaling_from(means: Floats, squares: Floats, shift: Floats, options: Options
             l1[j], l2[j] = options.alpha * penalty[j], (1 - options.alpha) * penalty[j] * unit
             if 0 < penalty[j] < lightest:
                 lightest = penalty[j]
-    return Scaling(center, scale, inverse, penalty, l1, l2, lightest)
+    bounds = options.bounds.copy()
+    for side in range(2):
+        for j in range(bounds.shape[1]):
+            bounds[side, j] *= scale[j] * inverse[p] or 1.0
+    return Scaling(center, scale, inverse, penalty, l1, l2, lightest, bounds)
 
 
 @kernel
@@ -155,20 +162,34 @@ def violation(gradient: float, b: float, l1: float, l2: float) -> float:
     return abs(gradient - l2 * b - (l1 if b > 0 else -l1))
 
 
-@kernel
-def is_optimal(scaling: Scaling, lam: float, b: Floats, gradient: Floats) -> bool:
-    allowed, misses = tolerance(scaling, lam, b), 0
-    for j in range(b.size):
-        misses += not violation(gradient[j], b[j], lam * scaling.l1[j], lam * scaling.l2[j]) <= allowed
-    return misses == 0
+@inner
+def bounded_violation(gradient: float, b: float, l1: float, l2: float, lower: float, upper: float) -> float:
+    """The objective's steepest fall in a direction that the bounds allow."""
+    if not lower <= b <= upper:
+        return np.inf
+    rising = gradient - l2 * b - (l1 if b >= 0 else -l1) if b < upper else 0.0
+    falling = l2 * b - gradient - (l1 if b <= 0 else -l1) if b > lower else 0.0
+    return max(rising, falling)
 
 
 @kernel
 def worst_violation(scaling: Scaling, lam: float, b: Floats, gradient: Floats) -> float:
-    worst = 0.0
+    worst, bounds = 0.0, scaling.bounds
     for j in range(b.size):
-        worst = max(worst, violation(gradient[j], b[j], lam * scaling.l1[j], lam * scaling.l2[j]))
+        lower, upper = (bounds[0, j], bounds[1, j]) if bounds.size else (-np.inf, np.inf)
+        own = bounded_violation(gradient[j], b[j], lam * scaling.l1[j], lam * scaling.l2[j], lower, upper)
+        worst = max(worst, own)
     return worst
+
+
+@kernel
+def is_optimal(scaling: Scaling, lam: float, b: Floats, gradient: Floats) -> bool:
+    allowed, misses = tolerance(scaling, lam, b), 0
+    if scaling.bounds.size:
+        return worst_violation(scaling, lam, b, gradient) <= allowed
+    for j in range(b.size):
+        misses += not violation(gradient[j], b[j], lam * scaling.l1[j], lam * scaling.l2[j]) <= allowed
+    return misses == 0
 
 
 @kernel

@@ -24,6 +24,22 @@ class Problem(NamedTuple):
 
 
 @inner
+def row_products(matrix: Floats, vector: Floats, rows: Ints, out: Floats) -> None:
+    """out = matrix[rows] @ vector. Four rows at a time share its loads; the last may be computed more than once."""
+    last = rows.size - 1
+    for k in range(0, rows.size, 4):
+        places = (k, min(k + 1, last), min(k + 2, last), min(k + 3, last))
+        a, b, c, d = rows[places[0]], rows[places[1]], rows[places[2]], rows[places[3]]
+        first = second = third = fourth = 0.0
+        for i in range(vector.size):
+            first += matrix[a, i] * vector[i]
+            second += matrix[b, i] * vector[i]
+            third += matrix[c, i] * vector[i]
+            fourth += matrix[d, i] * vector[i]
+        out[places[0]], out[places[1]], out[places[2]], out[places[3]] = first, second, third, fourth
+
+
+@inner
 def _products(problem: Problem, vector: Floats, columns: Ints, out: Floats) -> None:
     """out[k] = the weighted inner product of the scaled term columns[k] with `vector`."""
     matrix, scaling = problem.matrix, problem.scaling
@@ -32,24 +48,13 @@ def _products(problem: Problem, vector: Floats, columns: Ints, out: Floats) -> N
     for i in range(vector.size):
         weighted[i] = problem.weights[i] * vector[i]
         total += weighted[i]
-    # Four columns at a time share the loads of `weighted`; the last may be computed more than once.
-    last = columns.size - 1
-    for k in range(0, columns.size, 4):
-        places = (k, min(k + 1, last), min(k + 2, last), min(k + 3, last))
-        a, b, c, d = columns[places[0]], columns[places[1]], columns[places[2]], columns[places[3]]
-        first = second = third = fourth = 0.0
-        for i in range(vector.size):
-            first += matrix[a, i] * weighted[i]
-            second += matrix[b, i] * weighted[i]
-            third += matrix[c, i] * weighted[i]
-            fourth += matrix[d, i] * weighted[i]
-        out[places[0]], out[places[1]], out[places[2]], out[places[3]] = first, second, third, fourth
+    row_products(matrix, weighted, columns, out)
     for k, j in enumerate(columns):
         out[k] = (out[k] - scaling.center[j] * total) * scaling.inverse[j]
 
 
 @inner
-def _subtract_rows(out: Floats, matrix: Floats, rows: Ints, amounts: Floats) -> None:
+def subtract_rows(out: Floats, matrix: Floats, rows: Ints, amounts: Floats) -> None:
     """out -= amounts @ matrix[rows], four rows to each pass over `out`."""
     whole = rows.size // 4 * 4
     for k in range(0, whole, 4):
@@ -109,7 +114,7 @@ def refresh_gradient(problem: Problem, active: Ints, b: Floats, wanted: Ints, gr
             gradient[j] = problem.matrix[p, j]
         for k, j in enumerate(active):
             amounts[k] = b[j]
-        _subtract_rows(gradient, problem.matrix, active, amounts)
+        subtract_rows(gradient, problem.matrix, active, amounts)
         return
     offset = 0.0
     for k, j in enumerate(active):
@@ -118,7 +123,7 @@ def refresh_gradient(problem: Problem, active: Ints, b: Floats, wanted: Ints, gr
     scaled_term(problem, p, residual)
     for i in range(residual.size):
         residual[i] += offset
-    _subtract_rows(residual, problem.matrix, active, amounts)
+    subtract_rows(residual, problem.matrix, active, amounts)
     _products(problem, residual, wanted, amounts)
     for k, j in enumerate(wanted):
         gradient[j] = amounts[k]

@@ -1,0 +1,161 @@
+"""The path of a penalised likelihood for several training sets at once, one lambda at a time."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from fitq_core.arrays import Flags, Floats, Ints
+from fitq_core.solvers.glm_dual import CrowdedFit
+from fitq_core.solvers.glm_loss import BINOMIAL, GAUSSIAN, Data
+from fitq_core.solvers.glm_newton import evaluate, solve_alone
+from fitq_core.solvers.glm_step import Fits, worst_miss
+from fitq_core.solvers.glm_together import SharedHessians, solve_together
+from fitq_core.solvers.objective import SMALLEST_GRID_ALPHA, Options, Scaling
+
+# Of the largest gradient of the empty model.
+TOLERANCE = 2e-9
+MOST_ROUNDS = 60
+LONGEST_STEP = 0.7
+# The mean of a training set that has a single class, or no counts.
+NEARLY_ZERO = 1e-9
+
+
+def empty_fits(data: Data, weights: Floats, scalings: list[Scaling], options: Options) -> Fits:
+    """Each training set's model of the intercept alone, with its penalties in the data's units."""
+    count, width = len(weights), len(data.z)
+    l1, l2, lower, upper, scale, b, gradient = np.zeros((7, count, width))
+    lower[:], upper[:], scale[:] = -np.inf, np.inf, 1.0
+    if options.bounds.size:
+        lower[:, :-1], upper[:, :-1] = options.bounds
+    for fit, scaling in enumerate(scalings):
+        own, spread = scaling.scale[:-1], scaling.scale[-1] or 1.0
+        l1[fit, :-1] = scaling.l1 * own * spread
+        l2[fit, :-1] = scaling.l2 * own**2 * (1.0 if data.family == GAUSSIAN else spread)
+        constant = np.flatnonzero(own == 0)
+        scale[fit, :-1] = own
+        scale[fit, constant], lower[fit, constant], upper[fit, constant] = 1.0, 0.0, 0.0
+        if not options.intercept:
+            lower[fit, -1] = upper[fit, -1] = 0.0
+        elif data.family == GAUSSIAN:
+            b[fit, -1] = weights[fit] @ data.y
+        else:
+            events, others = weights[fit] @ data.y, weights[fit] @ (1 - data.y) if data.family == BINOMIAL else 1.0
+            b[fit, -1] = math.log((events or NEARLY_ZERO) / (others or NEARLY_ZERO))
+            if not (events and others):
+                lower[fit] = upper[fit] = b[fit]
+    fits = Fits(weights, l1, l2, lower, upper, scale, b, gradient, np.empty(weights.shape), 1.0, 0.0)
+    residuals = np.empty(weights.shape)
+    curvatures = [evaluate(data, fits, fit, residuals[fit]).curvature.sum() for fit in range(count)]
+    np.matmul(residuals, data.z.T, out=gradient)
+    # A mean near 1e6 is known to 1e-16 of its logarithm, not of itself.
+    rounding = 1e-14 * math.sqrt(weights[0] @ data.y**2) * (1 if data.family == GAUSSIAN else 1 + abs(b[0, -1]))
+    tolerance = TOLERANCE * float(np.abs(gradient[0] * (lower[0] < upper[0]) / scale[0]).max()) + rounding
+    return fits._replace(
+        unit=float(scalings[0].scale[-1] / math.sqrt(curvatures[0])) or 1.0, tolerance=tolerance or 1e-300
+    )
+
+
+class Solver:
+    """Keeps its fits optimal as lambda falls. `worst` is the largest violation that it had to leave."""
+
+    def __init__(self, data: Data, fits: Fits, shared: SharedHessians | None) -> None:
+        self.data, self.fits, self.shared, self.worst = data, fits, shared, 0.0
+        self.everyone = np.arange(len(fits.b))
+        self.crowded: dict[int, CrowdedFit] = {}
+        self.most_columns = 2 * data.y.size + 16 if fits.l2.any() else math.inf
+
+    def solve(self, lam: float, pending: Ints, start: Floats, guess: Floats) -> None:
+        """`start` guesses the solutions, and `guess` the gradient there."""
+        data, fits = self.data, self.fits
+        if self.shared and pending.size:
+            hessians = self.shared.near(fits.eta[0])
+            solve_together(data, fits, pending, lam, hessians, start, guess)
+            pending = np.array([fit for fit in pending if worst_miss(fits, fit, lam) > fits.tolerance], np.int64)
+        misses, least, stalls = np.zeros(0), np.full(len(start), np.inf), np.zeros(len(start), np.int64)
+        for _ in range(MOST_ROUNDS):
+            if not pending.size:
+                return
+            residuals = np.empty((pending.size, data.y.size))
+            for fit, residual in zip(pending.tolist(), residuals, strict=True):
+                if self._is_crowded(fit, lam):
+                    self.crowded[fit].solve(lam, start[fit], residual)
+                else:
+                    solve_alone(data, fits, fit, lam, start[fit], guess[fit], residual)
+            fits.gradient[pending] = residuals @ data.z.T
+            misses = np.array([worst_miss(fits, fit, lam) for fit in pending.tolist()])
+            if misses.max() <= fits.tolerance:
+                return
+            stalls[pending] = (stalls[pending] + 1) * (misses > 0.9 * least[pending])
+            least[pending] = np.minimum(least[pending], misses)
+            self.worst = max(self.worst, misses[stalls[pending] > 8].max(initial=0))
+            pending, start, guess = pending[(misses > fits.tolerance) & (stalls[pending] <= 8)], fits.b, fits.gradient
+        self.worst = max(self.worst, misses.max())
+
+    def _is_crowded(self, fit: int, lam: float) -> bool:
+        b = self.fits.b[fit]
+        if b.size <= self.most_columns or np.count_nonzero(b) <= self.most_columns:
+            return False
+        if lam == 0:
+            # Without a penalty, any solution will do, and some have few columns.
+            b[:-1] = 0
+        elif fit not in self.crowded:
+            self.crowded[fit] = CrowdedFit(self.data, self.fits, fit)
+        return lam > 0
+
+    def unpenalised(self) -> "Solver":
+        """A solver of its own for `refit`."""
+        copies = {name: getattr(self.fits, name).copy() for name in ("lower", "upper", "b", "gradient", "eta")}
+        return Solver(self.data, self.fits._replace(l2=np.zeros_like(self.fits.l2), **copies), self.shared)
+
+    def refit(self, penalised: Fits, chosen: Ints, allowed: Flags) -> None:
+        """Solve the chosen fits without a penalty on the allowed columns, starting from the penalised ones."""
+        fits = self.fits
+        fits.lower[chosen] = np.where(allowed[chosen], penalised.lower[chosen], 0.0)
+        fits.upper[chosen] = np.where(allowed[chosen], penalised.upper[chosen], 0.0)
+        fits.b[chosen] = penalised.b[chosen]
+        self.solve(0.0, chosen, penalised.b, penalised.gradient)
+
+    def begin(self, options: Options, scaling: Scaling) -> float:
+        """Fit the unpenalised terms, and return the lambda at which the first fit's path begins."""
+        fits, penalised = self.fits, options.factors > 0
+        if not penalised.all():
+            free = self.unpenalised()
+            free.refit(fits, self.everyone, np.tile(np.append(~penalised, True), (len(fits.b), 1)))
+            fits.b[:], fits.gradient[:], fits.eta[:] = free.fits.b, free.fits.gradient, free.fits.eta
+        pulls = np.abs(fits.gradient[0, :-1]) * scaling.inverse[:-1]
+        real = penalised & (pulls > 10 * fits.tolerance)
+        largest = (pulls[real] / scaling.penalty[real]).max(initial=0) / (scaling.scale[-1] or 1.0)
+        return float(largest / max(options.alpha, SMALLEST_GRID_ALPHA))
+
+    def follow(self, lambdas: Floats, largest: float) -> Iterator[int]:
+        """Yield each lambda's place once the fits are there."""
+        fits, lam = self.fits, largest
+        past: deque[tuple[float, Floats]] = deque(maxlen=3 if self.shared else 2)
+        for m, wanted in enumerate(lambdas.tolist()):
+            while True:
+                lam *= LONGEST_STEP
+                if lam < wanted or lam <= 1e-6 * largest:
+                    lam = wanted
+                start, guess = _extrapolate(past, lam) if past and lam else (fits.b.copy(), fits.gradient.copy())
+                self.solve(lam, self.everyone, start, guess)
+                if lam and (not past or math.log(lam) < past[-1][0]):
+                    past.append((math.log(lam), np.array([fits.b, fits.gradient])))
+                if lam == wanted:
+                    break
+            yield m
+
+
+def _extrapolate(past: deque[tuple[float, Floats]], lam: float) -> Floats:
+    """Lagrange's polynomial in log lambda, through as many of the last points as are far enough apart."""
+    at, points = math.log(lam), [past[-1]]
+    for point in list(past)[-2::-1]:
+        if point[0] - points[-1][0] < (past[-1][0] - at) / 2:
+            break
+        points.append(point)
+    shares = [math.prod((at - other) / (own - other) for other, _ in points if other != own) for own, _ in points]
+    total = shares[0] * points[0][1]
+    for share, (_, values) in zip(shares[1:], points[1:], strict=True):
+        total += share * values
+    return total
