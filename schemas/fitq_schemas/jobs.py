@@ -5,6 +5,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from fitq_schemas.compare import CompareResult
 from fitq_schemas.kinds import AnyFitResult
 from fitq_schemas.monte_carlo import MonteCarloResult
 from fitq_schemas.predictions import PredictResult
@@ -12,11 +13,20 @@ from fitq_schemas.problems import Notice
 from fitq_schemas.requests import AnyRequest, Task
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+DeliveryStatus = Literal["pending", "delivered", "failed"]
 
 
 class Progress(TypedDict):
     done: int
     total: int
+
+
+class Delivery(TypedDict):
+    """How the job's webhook stands. `outcome` is that of the last attempt."""
+
+    status: DeliveryStatus
+    attempts: int
+    outcome: str | None
 
 
 class Job(TypedDict):
@@ -33,8 +43,9 @@ class Job(TypedDict):
     progress: Progress
     version: str
     spec: AnyRequest
-    result: AnyFitResult | MonteCarloResult | PredictResult | None
+    result: AnyFitResult | MonteCarloResult | PredictResult | CompareResult | None
     error: Notice | None
+    webhook: Delivery | None
 
 
 class JobPage(TypedDict):

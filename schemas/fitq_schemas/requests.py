@@ -6,11 +6,12 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field, Tag, TypeAdapter
 
 from fitq_schemas.base import DAY, DEFAULT_RETENTION, Retention, Seed, Spec, chosen_by, expecting
+from fitq_schemas.compare import Measure
 from fitq_schemas.datasets import Data
 from fitq_schemas.kinds import AnyModel
 from fitq_schemas.model import Mention
 from fitq_schemas.monte_carlo import BySeed, Noise, Vary
-from fitq_schemas.options import fold_column
+from fitq_schemas.options import CrossValidation, RandomFolds, fold_column
 from fitq_schemas.predictions import PredictionInFit, PredictionRequest
 
 Value = Annotated[bool | float | str, expecting("one number, text, true or false")]
@@ -25,6 +26,8 @@ class JobOptions(Spec):
     """Seconds from the first start."""
     retention: Retention = float(DEFAULT_RETENTION)
     """Seconds to keep the job after it ends."""
+    webhook: str | None = Field(None, max_length=2000)
+    """A URL to POST to when the job ends. The operator must have allowed its host."""
 
 
 class Holdout(Spec):
@@ -101,11 +104,22 @@ class PredictRequest(PredictionRequest, JobOptions):
     """The id of the fit's job."""
 
 
-Task = Literal["fit", "monte_carlo", "predict"]
+class CompareRequest(TableRequest):
+    """Rank models on the same folds, each tuned inside the training rows alone."""
+
+    task: Literal["compare"]
+    models: dict[Annotated[str, Field(min_length=1, max_length=200)], AnyModel] = Field(min_length=1, max_length=100)
+    cv: CrossValidation = RandomFolds()
+    measure: Measure | None = None
+    """By default `mse`, or `deviance` if a model is binomial or Poisson."""
+
+
+Task = Literal["fit", "monte_carlo", "predict", "compare"]
 AnyRequest = Annotated[
     Annotated[FitRequest, Tag("<fit>")]
     | Annotated[MonteCarloRequest, Tag("<monte_carlo>")]
-    | Annotated[PredictRequest, Tag("<predict>")],
+    | Annotated[PredictRequest, Tag("<predict>")]
+    | Annotated[CompareRequest, Tag("<compare>")],
     chosen_by("task", get_args(Task), "fit"),
 ]
 REQUESTS: TypeAdapter[AnyRequest] = TypeAdapter(AnyRequest)

@@ -1,13 +1,16 @@
 """Settings, each read from the environment variable FITQ_<NAME>."""
 
 import re
+from base64 import b64decode
+from contextlib import suppress
 from typing import Literal
 
-from pydantic import ByteSize, NonNegativeFloat, PositiveInt, SecretStr, field_validator
+from pydantic import ByteSize, Field, NonNegativeFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from fitq_schemas.problems import Refusal
 
+SHORTEST_WEBHOOK_KEY = 24
 _KEY = re.compile(r"\s*([A-Za-z0-9_.@-]+):([!-~]+)\s*")
 
 
@@ -24,6 +27,15 @@ def _owners_by_secret(api_keys: SecretStr) -> dict[str, str]:
     return owners
 
 
+def _webhook_keys(secret: SecretStr) -> list[bytes]:
+    with suppress(ValueError):
+        texts = secret.get_secret_value().split(",")
+        keys = [b64decode(text.strip().removeprefix("whsec_"), validate=True) for text in texts]
+        if min(map(len, keys)) >= SHORTEST_WEBHOOK_KEY:
+            return keys
+    raise ValueError('webhooks need a secret to sign with, such as "whsec_$(openssl rand -base64 32)"')
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="FITQ_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True)
 
@@ -32,6 +44,8 @@ class Settings(BaseSettings):
     api_keys: SecretStr = SecretStr("")
     allowed_hosts: str = ""
     listen_without_keys: bool = False
+    webhook_hosts: str = ""
+    webhook_secret: SecretStr = Field(SecretStr(""), validate_default=True)
     log_level: Literal["info", "warning", "error"] = "info"
     drain_seconds: NonNegativeFloat = 5
     worker_memory: ByteSize | None = None
@@ -55,6 +69,17 @@ class Settings(BaseSettings):
     def _keys_are_pairs(cls, api_keys: SecretStr) -> SecretStr:
         _owners_by_secret(api_keys)
         return api_keys
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _webhooks_can_be_signed(cls, secret: SecretStr, info: ValidationInfo) -> SecretStr:
+        if info.data.get("webhook_hosts"):
+            _webhook_keys(secret)
+        return secret
+
+    @property
+    def webhook_keys(self) -> list[bytes]:
+        return _webhook_keys(self.webhook_secret)
 
     @property
     def owners_by_secret(self) -> dict[str, str]:

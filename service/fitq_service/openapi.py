@@ -81,7 +81,7 @@ def _fit_examples() -> dict[str, Any]:
 _PREFER = _header("Prefer", "`wait=N` holds the answer until the job ends or N seconds (at most 60) pass.")
 _IDEMPOTENCY_KEY = _header("Idempotency-Key", "The same key and request give the same job, for as long as it is kept.")
 
-_REQUESTS = [_ref(name) for name in ("FitRequest", "MonteCarloRequest", "PredictRequest")]
+_REQUESTS = [_ref(name) for name in ("FitRequest", "MonteCarloRequest", "PredictRequest", "CompareRequest")]
 
 LOOKUP_PROBLEMS = problems(404, 410, 503)
 POLL: dict[str, Any] = {"responses": LOOKUP_PROBLEMS, "openapi_extra": {"parameters": [_PREFER]}}

@@ -9,18 +9,20 @@ from hashlib import sha256
 import orjson
 
 from fitq_core.admission import admit
+from fitq_core.entries import admit_comparison
 from fitq_core.inputs import Inputs
 from fitq_core.packing import unpack
 from fitq_core.table import Facts
 from fitq_schemas.base import SEEDS
 from fitq_schemas.datasets import Data, StoredTable
-from fitq_schemas.requests import REQUESTS, AnyRequest, ModelRequest, PredictRequest
+from fitq_schemas.requests import REQUESTS, AnyRequest, CompareRequest, ModelRequest, PredictRequest
 from fitq_schemas.settings import Settings
 from fitq_service.bodies import Body
 from fitq_service.context import Context
 from fitq_service.finished_fits import usable_fit
 from fitq_service.parsing import parse_request, read_inline
 from fitq_service.uploads import stored_form
+from fitq_service.webhooks import allowed_url
 from fitq_store.blobs import Piece, cut
 from fitq_store.records import Idempotency, JobRecord, NewDataset
 from fitq_store.store import Store, new_id
@@ -86,6 +88,8 @@ def _new_datasets(parsed: _Parsed, parts: Sequence[Piece]) -> list[NewDataset]:
 
 async def _admitted(context: Context, store: Store, parsed: _Parsed) -> AnyRequest:
     request = parsed.request
+    if request.webhook is not None:
+        allowed_url(request.webhook, context.settings)
     facts, *new = [
         parsed.inline[id].facts if id in parsed.inline else await context.facts(store, id) for id in parsed.datasets
     ]
@@ -93,6 +97,8 @@ async def _admitted(context: Context, store: Store, parsed: _Parsed) -> AnyReque
         fit = await usable_fit(store, request.fit, request)
         if fit.kept_pieces == 1:
             Inputs.load(unpack(await store.kept(fit))["inputs"]).check(facts, "/data")
+    elif isinstance(request, CompareRequest):
+        request = admit_comparison(request, facts, context.settings)
     else:
         request = admit(request, facts, new[0] if new else None, context.settings)
     return request if request.seed is not None else request.model_copy(update={"seed": secrets.randbelow(SEEDS)})

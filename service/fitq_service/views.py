@@ -43,6 +43,7 @@ def job_view(job: JobRecord) -> dict[str, Any]:
         "version": job.version,
         "spec": _spliced(job.spec),
         "error": _spliced(job.error),
+        "webhook": job.webhook,
         "result": _spliced(job.first_piece or None),
     }
 

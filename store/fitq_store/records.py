@@ -1,7 +1,7 @@
 """Jobs and datasets as they are stored. Times are milliseconds since 1970; documents stay JSON bytes."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from fitq_store.blobs import Piece
 
@@ -12,6 +12,14 @@ def _as_dict(flat: list[bytes]) -> dict[bytes, bytes]:
 
 def _time(fields: dict[bytes, bytes], name: bytes) -> int | None:
     return int(fields[name]) if name in fields else None
+
+
+def _delivery(fields: dict[bytes, bytes]) -> dict[str, Any]:
+    return {
+        "status": fields[b"webhook_status"].decode(),
+        "attempts": int(fields.get(b"webhook_attempts", 0)),
+        "outcome": fields.get(b"webhook_outcome", b"").decode() or None,
+    }
 
 
 @dataclass(slots=True)
@@ -29,6 +37,7 @@ class JobRecord:
     version: str
     spec: bytes
     error: bytes | None
+    webhook: dict[str, Any] | None
     result_blob: str
     result_bytes: int
     result_pieces: int
@@ -52,6 +61,7 @@ class JobRecord:
             version=fields[b"version"].decode(),
             spec=fields[b"spec"],
             error=fields.get(b"error"),
+            webhook=_delivery(fields) if b"webhook_status" in fields else None,
             result_blob=fields.get(b"result", b"").decode(),
             result_bytes=int(fields.get(b"bytes", 0)),
             result_pieces=int(fields.get(b"pieces", 0)),

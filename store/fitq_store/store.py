@@ -104,6 +104,7 @@ class Store:
         reply = await self._run_with_tables(
             inline, "create_job", id, request.task, total, request.model_dump_json(), " ".join(datasets), fit,
             _milliseconds(request.retention), _milliseconds(request.time_limit), labels, VERSION, *key, most_queued,
+            int(request.webhook is not None),
         )  # fmt: skip
         return JobRecord.from_reply(*_checked(reply, "job", id)[1:])
 

@@ -11,6 +11,7 @@ import orjson
 from cachetools import LRUCache
 
 from fitq_core.batch import Batch, Chunk
+from fitq_core.compare import Comparison
 from fitq_core.fitting import Outcome, run_fit, run_predict
 from fitq_core.monte_carlo import MonteCarlo
 from fitq_core.packing import Tree, pack, unpack
@@ -29,7 +30,7 @@ SLOW_SECONDS = 2.0
 FASTEST_GROWTH = 16
 BATCHES_KEPT = 2
 PLAN = "plan"
-BATCHES: dict[str, type[Batch]] = {"monte_carlo": MonteCarlo}
+BATCHES: dict[str, type[Batch]] = {"monte_carlo": MonteCarlo, "compare": Comparison}
 
 Value = TypeVar("Value")
 

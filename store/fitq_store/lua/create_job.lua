@@ -2,8 +2,8 @@
 -- The record, its message and any inline tables, in one step. Each table is its id, description, number of
 -- pieces and last piece.
 local owner, id, task, total, spec, datasets, fit, retention, time_limit, labels, version, idempotency, fingerprint,
-  most_queued = unpack(ARGV)
-local FIRST_TABLE = 15
+  most_queued, has_webhook = unpack(ARGV)
+local FIRST_TABLE = 16
 
 if call('EXISTS', key('job', id)) == 1 then return job_reply(id) end
 local earlier = earlier_submission(owner, idempotency, fingerprint)
@@ -42,6 +42,7 @@ call('HSET', key('job', id), 'id', id, 'owner', owner, 'sequence', sequence, 'cr
 call('ZADD', key('jobs', owner), sequence, id)
 for label in labels:gmatch('%S+') do call('ZADD', key('jobs', owner, 'label', label), sequence, id) end
 if idempotency ~= '' then call('SET', key('idempotency', owner, idempotency), id) end
+if has_webhook == '1' then call('HSET', key('job', id), 'webhook_status', 'pending') end
 set_status(id, 'queued')
 add_step(id, 'start', JOBS)
 count('accepted')

@@ -17,8 +17,8 @@ end
 
 -- A job ends once; `failure` is its error as JSON.
 local function end_job(id, status, failure)
-  local datasets, fit, fit_blob, retention, started, finished, done =
-    fields(key('job', id), 'datasets', 'fit', 'fit_blob', 'retention', 'started', 'finished', 'done')
+  local datasets, fit, fit_blob, retention, started, finished, done, webhook =
+    fields(key('job', id), 'datasets', 'fit', 'fit_blob', 'retention', 'started', 'finished', 'done', 'webhook_status')
   if finished then return end
   set_status(id, status)
   call('HSET', key('job', id), 'finished', now)
@@ -33,6 +33,7 @@ local function end_job(id, status, failure)
     call('SREM', key('holders', fit), id)
     free_result_if_unheld(fit, fit_blob)
   end
+  if webhook then call('ZADD', key('webhooks'), now, id) end
   count(status)
   if started then observe('run', now - started) end
   call('PUBLISH', ENDED, id)
@@ -70,6 +71,7 @@ local function remove_job(id, expired)
   local owner, status, datasets, labels, result, idempotency =
     fields(key('job', id), 'owner', 'status', 'datasets', 'labels', 'result', 'idempotency')
   unlist('job', id, expired)
+  call('ZREM', key('webhooks'), id)
   call('ZREM', key('jobs', owner, 'status', status), id)
   for label in labels:gmatch('%S+') do call('ZREM', key('jobs', owner, 'label', label), id) end
   local submission = key('idempotency', owner, idempotency)
