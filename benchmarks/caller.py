@@ -7,6 +7,8 @@ from http.client import HTTPConnection
 import orjson
 import uvloop
 
+WAIT = {"Prefer": "wait=60"}
+
 
 class Caller:
     def __init__(self, port):
@@ -23,11 +25,12 @@ class Caller:
         return orjson.loads(answer) if answer else None
 
     def run(self, request):
+        return self.wait(self.call("POST", "/v1/jobs", request, WAIT))
+
+    def wait(self, job):
         """The job, once it has succeeded. A service that knows no long polls is polled without a pause."""
-        wait = {"Prefer": "wait=60"}
-        job = self.call("POST", "/v1/jobs", request, wait)
         while job["status"] in ("queued", "running"):
-            job = self.call("GET", f"/v1/jobs/{job['id']}", None, wait)
+            job = self.call("GET", f"/v1/jobs/{job['id']}", None, WAIT)
         assert job["status"] == "succeeded", job
         return job
 

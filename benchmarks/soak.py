@@ -20,6 +20,7 @@ from tests.stack import wait_for
 
 VICTIMS = ("child", "worker", "API", "Redis")
 CALLERS = 8
+BATCH_SHARE = 0.05
 SECONDS_BETWEEN_KILLS = 2.5
 SHAPES = [(60, 5), (300, 30), (40, 300), (20_000, 40), (400, 200)]
 
@@ -28,8 +29,11 @@ def mixed_requests(api, count, rng):
     tables = [{"dataset": api.upload(noise_table(*shape), ARROW)["id"]} for shape in SHAPES]
 
     def request(seed):
-        model = rng.choice([{}, {"alpha": 0.5}, {"alpha": 0}, {"measure": "mae"}])
+        model = rng.choice([{}, {"alpha": 0.5}, {"alpha": 0}, {"measure": "mae"}, {"kind": "ols"}])
         data = rng.choice([{}, {"where": {"x": 1}}, *({"data": table} for table in tables)])
+        if rng.random() < BATCH_SHARE:
+            vary = {"by": rng.choice(["seed", "bootstrap"])}
+            return small_fit(data=tables[1], seed=seed, task="monte_carlo", repetitions=600, vary=vary)
         return small_fit(model, seed=seed, **data)
 
     return [request(seed) for seed in range(count)]

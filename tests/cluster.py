@@ -24,7 +24,7 @@ class RedisServer:
         self.url = f"redis://127.0.0.1:{self.port}/0"
         options = {"bind": "127.0.0.1", "port": self.port} | options
         extra = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", str(value))]
-        self._command = [*server_command(folder, folder / "redis.sock", 2**32), *extra]
+        self._command = [*server_command(folder, folder / "redis.sock", 2**32, durable=True), *extra]
         self.client = Redis(unix_socket_path=str(folder / "redis.sock"), password=options.get("requirepass"))
         self.start()
 

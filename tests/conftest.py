@@ -21,3 +21,8 @@ def cluster(tmp_path_factory):
     """Its folder's name is short, as the path of a socket must be."""
     with Cluster(tmp_path_factory.mktemp("c")) as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def schema(service):
+    return service.api.get("/openapi.json").json()

@@ -4,24 +4,46 @@ import numpy as np
 import orjson
 
 from fitq_core.admission import admit
+from fitq_core.compare import Comparison
+from fitq_core.entries import admit_comparison
 from fitq_core.fitting import run_fit
+from fitq_core.monte_carlo import MonteCarlo
 from fitq_core.table import table_of_numbers
-from fitq_schemas.requests import FitRequest
+from fitq_schemas.requests import REQUESTS
 from fitq_schemas.settings import Settings
 from fitq_service.reading.documents import read_columns
 
 
+def _admitted(request, table, settings):
+    """The request as a worker gets it, and its tables."""
+    tables, request = {"data": table}, {"response": "y", "seed": 1} | request | {"data": {"dataset": "data"}}
+    if "data" in request.get("predict", {}):
+        tables["new"] = read_columns(request["predict"]["data"]["columns"], settings).table
+        request["predict"] = request["predict"] | {"data": {"dataset": "new"}}
+    spec = REQUESTS.validate_python(request)
+    if spec.task == "compare":
+        return admit_comparison(spec, table.facts, settings), tables.get
+    return admit(spec, table.facts, tables["new"].facts if "new" in tables else None, settings), tables.get
+
+
+def _as_sent(outcome):
+    return orjson.loads(orjson.dumps(outcome.result, option=orjson.OPT_SERIALIZE_NUMPY))
+
+
 def fit_table(table, model=None, settings=None, **fields):
-    settings = settings or Settings()
-    request = {
-        "data": {"dataset": ""},
-        "response": "y",
-        "seed": 1,
-        "model": {"kind": "lasso", **(model or {})},
-    }
-    admitted = admit(FitRequest.model_validate(request | fields), table.facts, None, settings)
-    result = run_fit(admitted, lambda _: table, settings).result
-    return orjson.loads(orjson.dumps(result, option=orjson.OPT_SERIALIZE_NUMPY))
+    settings, request = settings or Settings(), {"model": {"kind": "lasso", **(model or {})}} | fields
+    return _as_sent(run_fit(*_admitted(request, table, settings), settings))
+
+
+def batch_of(request):
+    """The batch of a Monte Carlo or compare request whose table is inline."""
+    table, kind = read_columns(request["data"]["columns"], Settings()).table, request["task"]
+    return (Comparison if kind == "compare" else MonteCarlo)(*_admitted(request, table, Settings()), Settings(), None)
+
+
+def merged(batch):
+    chunk = batch.run(0, batch.total)
+    return _as_sent(batch.merge(lambda: iter([chunk])))
 
 
 def fit_columns(columns, model=None, settings=None, **fields):

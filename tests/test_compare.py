@@ -36,14 +36,20 @@ def test_on_pure_noise_no_tuned_model_beats_the_mean():
     for seed in range(12):
         cells = np.random.default_rng(seed).standard_normal((101, 40)).tolist()
         columns = dict(zip(["y", *(f"x{j}" for j in range(100))], cells, strict=True))
-        errors = {r["name"]: r["cv_error"] for r in merged(batch_of(comparison(models, columns, cv={"folds": 5})))["ranking"]}
+        errors = {
+            r["name"]: r["cv_error"] for r in merged(batch_of(comparison(models, columns, cv={"folds": 5})))["ranking"]
+        }
         gains.append(1 - errors["lasso"] / errors["mean"])
     assert np.mean(gains) < 0
 
 
 def test_classes_are_ranked_by_auc_with_the_largest_first():
     x = np.random.default_rng(0).standard_normal((2, 80))
-    columns = {"a": x[0].tolist(), "b": x[1].tolist(), "y": ["yes" if value > 0 else "no" for value in x[0] + 0.5 * x[1]]}
+    columns = {
+        "a": x[0].tolist(),
+        "b": x[1].tolist(),
+        "y": ["yes" if value > 0 else "no" for value in x[0] + 0.5 * x[1]],
+    }
     model = {"kind": "lasso", "family": "binomial", "lambdas": [0.01], "cv": None}
     models = {"weak": model | {"terms": [["b"]]}, "both": model, "needs numbers": {"kind": "ols"}}
     result = merged(batch_of(comparison(models, columns, measure="auc", cv={"folds": 4})))
@@ -71,4 +77,6 @@ def test_a_model_that_cannot_be_fitted_is_reported_while_the_others_are_ranked(a
     ],
 )
 def test_what_all_models_share_is_checked_at_submit(api, fields, code, pointer):
-    assert problem(api.post("/v1/jobs", json=comparison(MODELS, **fields)), 422, code)["errors"][0]["pointer"] == pointer
+    assert (
+        problem(api.post("/v1/jobs", json=comparison(MODELS, **fields)), 422, code)["errors"][0]["pointer"] == pointer
+    )

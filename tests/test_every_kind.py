@@ -14,7 +14,9 @@ EXAMPLES = {path.stem: json.loads(path.read_text()) for path in (Path(__file__).
 X = np.linspace(0, 4, 48)
 Y = X + np.sin(2 * X) + np.random.default_rng(0).normal(0, 0.2, 48)
 NEW = {"data": {"columns": {"x": [3.3, None, 0.2, 5]}}}
-every_model = pytest.mark.parametrize("model", [model for kind in sorted(EXAMPLES) for model in EXAMPLES[kind]], ids=str)
+every_model = pytest.mark.parametrize(
+    "model", [model for kind in sorted(EXAMPLES) for model in EXAMPLES[kind]], ids=str
+)
 
 
 def request(model, y=Y, **fields):
@@ -39,7 +41,9 @@ def test_it_replays_and_predicts_alike_in_all_three_forms(api, schema, model):
     assert inside["extrapolated"] == [False, None, False, True]
     residuals = job["result"]["residuals"]
     weights = np.tile([1, 2, 3], 16)[np.array(residuals["row"]) - 1]
-    assert np.average(np.square(residuals["residual"]), weights=weights) == pytest.approx(job["result"]["summary"]["mse"])
+    assert np.average(np.square(residuals["residual"]), weights=weights) == pytest.approx(
+        job["result"]["summary"]["mse"]
+    )
 
 
 @every_model

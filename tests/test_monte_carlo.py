@@ -42,7 +42,9 @@ def test_noise_gives_the_standard_errors_of_weighted_least_squares():
     sd = 2 * np.sqrt(w.mean() / (w @ (x - np.average(x, weights=w)) ** 2))
     slope = result["coefficients"][1]
     assert (slope["term"], slope["sd"], slope["selected"]) == ("x", pytest.approx(sd, rel=0.05), 1)
-    assert [slope["lower"], slope["mean"], slope["upper"]] == pytest.approx(3 + sd * np.array([-1.96, 0, 1.96]), abs=sd / 5)
+    assert [slope["lower"], slope["mean"], slope["upper"]] == pytest.approx(
+        3 + sd * np.array([-1.96, 0, 1.96]), abs=sd / 5
+    )
 
 
 def test_a_bootstrap_draws_whole_groups():
@@ -66,7 +68,9 @@ def test_spreads_agree_with_numpy():
     values = np.random.default_rng(0).standard_normal((5, 41))
     values[values > 1] = np.nan
     found = spreads(values)
-    assert_allclose([found[name] for name in ("lower", "median", "upper")], np.nanquantile(values, [0.025, 0.5, 0.975], axis=1))
+    assert_allclose(
+        [found[name] for name in ("lower", "median", "upper")], np.nanquantile(values, [0.025, 0.5, 0.975], axis=1)
+    )
     assert_allclose([found["mean"], found["sd"]], [np.nanmean(values, axis=1), np.nanstd(values, axis=1, ddof=1)])
 
 

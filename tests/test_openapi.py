@@ -8,11 +8,6 @@ from jsonschema import Draft202012Validator
 from tests.samples import small_fit
 
 
-@pytest.fixture
-def schema(api):
-    return api.get("/openapi.json").json()
-
-
 def check(schema, part, value):
     Draft202012Validator(part["schema"] | {"components": schema["components"]}).validate(value)
 

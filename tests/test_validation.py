@@ -56,7 +56,9 @@ def test_uneven_groups_stay_whole_in_even_folds(seed):
     assert np.ptp(np.bincount(folds)[1:]) <= 2
 
 
-@pytest.mark.parametrize(("times", "blocks"), [([5, 1, 3, 3, 9, 2, 7, 8], [1, 0, 1, 1, 2, 0, 2, 2]), ([1] * 6 + [2, 3], [0] * 6 + [1, 2])])
+@pytest.mark.parametrize(
+    ("times", "blocks"), [([5, 1, 3, 3, 9, 2, 7, 8], [1, 0, 1, 1, 2, 0, 2, 2]), ([1] * 6 + [2, 3], [0] * 6 + [1, 2])]
+)
 def test_equal_times_share_a_block_and_no_block_is_empty(times, blocks):
     result = fit_columns(noise(8, 1) | {"t": times}, {"cv": {"time": "t", "folds": 2}}, include=["folds"])
     assert result["cv"]["assignments"] == blocks
@@ -69,7 +71,9 @@ def test_a_lasso_in_time_order_is_the_fit_to_the_past(count, folds):
     size, x = 80 // (folds + 1), np.array([[1] * 80, *(columns[f"x{j}"] for j in range(count))]).T
     expected = np.full(80, np.nan)
     for start in range(size, 80, size):
-        past = fit_columns({name: values[:start] for name, values in columns.items()}, model | {"cv": None}, exclude=["t"])
+        past = fit_columns(
+            {name: values[:start] for name, values in columns.items()}, model | {"cv": None}, exclude=["t"]
+        )
         expected[start : start + size] = x[start : start + size] @ list(estimates(past).values())
     assert_allclose(np.array(result["residuals"]["held_out"], float), expected, atol=1e-9)
     assert result["summary"]["cv_error"] == pytest.approx(np.nanmean((columns["y"] - expected) ** 2))

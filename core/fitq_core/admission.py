@@ -5,7 +5,7 @@ from typing import TypeVar
 from fitq_core import refusals
 from fitq_core.fold_count import check_folds
 from fitq_core.inputs import check_new_column
-from fitq_core.prediction import check_options
+from fitq_core.prediction import check_draws, check_options
 from fitq_core.roles import Roles, assign_roles
 from fitq_core.selection import where_level, where_number
 from fitq_core.table import Facts, value_name
@@ -37,8 +37,10 @@ def admit(request: Request, facts: Facts, new: Facts | None, settings: Settings)
         del numeric[name]
     model.check(Scope(numeric, roles.categorical, facts.rows, settings))
     fewest_terms = _check_terms(request, roles, facts, settings, every_row)
+    predictions = 0 if request.predict is None else new.rows if new else facts.rows * every_row
     if request.predict is not None:
         check_options(model, request.predict, "/predict")
+        check_draws(request.predict, predictions, "/predict")
         for name in roles.predictors if new else ():
             kind = columns[name].type if name in numeric else "levels"
             check_new_column(name, new or facts, kind, columns[name].levels, "/predict/data")
@@ -51,7 +53,6 @@ def admit(request: Request, facts: Facts, new: Facts | None, settings: Settings)
         cv = RandomFolds(folds=DEFAULT_FOLDS if units >= DEFAULT_FOLDS else "loo")
         request = request.model_copy(update={"model": model.model_copy(update={"cv": cv})})
     if isinstance(request, MonteCarloRequest):
-        predictions = 0 if request.predict is None else new.rows if new else facts.rows * every_row
         _check_batch(request, units, FEWEST_STATISTICS + fewest_terms + predictions, settings)
     return request
 

@@ -46,8 +46,10 @@ def chosen_by(field: str, choices: Sequence[str], default: str | None = None) ->
     def tag(value: Any) -> str:
         return f"<{value.get(field, default) if isinstance(value, dict) else getattr(value, field, None)}>"
 
-    message = f'must be an object whose "{field}" is one of ' + ", ".join(f'"{choice}"' for choice in choices)
-    return Discriminator(tag, custom_error_type="expecting", custom_error_message=message)
+    message = "must be one of " + ", ".join(f'"{choice}"' for choice in choices)
+    return Discriminator(
+        tag, custom_error_type="choice", custom_error_message=message, custom_error_context={"field": field}
+    )
 
 
 Seed = Annotated[int, Field(ge=0, lt=SEEDS)]

@@ -1,7 +1,7 @@
 """Every error as application/problem+json."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
@@ -50,9 +50,10 @@ class ProblemResponse(Response):
         await send({"type": "http.response.body"})
 
 
-def _place(location: Iterable[str | int]) -> list[str | int]:
+def _place(error: ErrorDetails) -> list[str | int]:
     """pydantic's location without the tags of unions, which the schemas write as <tag>."""
-    return [step for step in location if not str(step).startswith(("<", "[key]"))]
+    steps = [step for step in error["loc"] if not str(step).startswith(("<", "[key]"))]
+    return [*steps, error["ctx"]["field"]] if error["type"] == "choice" and isinstance(error["input"], dict) else steps
 
 
 def _explain(error: ErrorDetails) -> str:
@@ -60,7 +61,8 @@ def _explain(error: ErrorDetails) -> str:
         return f"there is no field {quoted(str(error['loc'][-1]))} here; remove it, or see /docs for the names"
     if error["type"] == "missing":
         return "this field is required; add it"
-    if error["type"] in ("model_type", "model_attributes_type", "dict_type"):
+    expects_object = error["type"] in ("model_type", "model_attributes_type", "dict_type", "choice")
+    if expects_object and not isinstance(error["input"], dict):
         return "must be a JSON object"
     message = error["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
     given = error["input"]
@@ -71,7 +73,7 @@ def _explain(error: ErrorDetails) -> str:
 
 def invalid_request(details: Sequence[ErrorDetails]) -> Refusal:
     errors: list[FieldError] = [
-        {"pointer": pointer(*_place(error["loc"])), "detail": _explain(error)} for error in details[:MOST_ERRORS]
+        {"pointer": pointer(*_place(error)), "detail": _explain(error)} for error in details[:MOST_ERRORS]
     ]
     refusal = Refusal("invalid_request", errors[0]["detail"], at=errors[0]["pointer"])
     refusal.errors = errors

@@ -67,6 +67,8 @@ def _upload_formats() -> dict[str, Any]:
         "schema": {"oneOf": [_ref("InlineColumns"), _ref("InlineRows"), records]},
         "examples": {"trial": {"value": {"columns": _COLUMNS}}},
     }
+    file = {"file": {"type": "string", "format": "binary"}}
+    formats["multipart/form-data"] = {"schema": {"type": "object", "required": ["file"], "properties": file}}
     return formats
 
 

@@ -12,6 +12,7 @@ from fitq_core.admission import admit
 from fitq_core.entries import admit_comparison
 from fitq_core.inputs import Inputs
 from fitq_core.packing import unpack
+from fitq_core.prediction import check_draws
 from fitq_core.table import Facts
 from fitq_schemas.base import SEEDS
 from fitq_schemas.datasets import Data, StoredTable
@@ -95,6 +96,7 @@ async def _admitted(context: Context, store: Store, parsed: _Parsed) -> AnyReque
     ]
     if isinstance(request, PredictRequest):
         fit = await usable_fit(store, request.fit, request)
+        check_draws(request, facts.rows, "")
         if fit.kept_pieces == 1:
             Inputs.load(unpack(await store.kept(fit))["inputs"]).check(facts, "/data")
     elif isinstance(request, CompareRequest):

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter
 
 from fitq_core.packing import unpack
-from fitq_core.prediction import Fitted
+from fitq_core.prediction import Fitted, check_draws
 from fitq_core.table import Table, decode
 from fitq_schemas.datasets import StoredTable
 from fitq_schemas.predictions import PredictionRequest, Predictions
@@ -48,6 +48,7 @@ def _parse(body: bytes, settings: Settings) -> tuple[tuple[PredictionRequest, Ta
 
 def _answer(kept: list[bytes], request: PredictionRequest, table: Table, _: Settings) -> bytes:
     fitted, rows = Fitted.load(unpack(kept)), table.facts.rows
+    check_draws(request, rows, "")
     _check_cost(rows <= MOST_ROWS and fitted.work(request, rows) <= MOST_WORK)
     return orjson.dumps(fitted.predict(request, table, None, "/data"), option=orjson.OPT_SERIALIZE_NUMPY)
 
