@@ -11,6 +11,7 @@ import orjson
 from fitq_core.admission import admit
 from fitq_core.entries import admit_comparison
 from fitq_core.inputs import Inputs
+from fitq_core.names import with_exact_names
 from fitq_core.packing import unpack
 from fitq_core.prediction import check_draws
 from fitq_core.table import Facts
@@ -100,9 +101,9 @@ async def _admitted(context: Context, store: Store, parsed: _Parsed) -> AnyReque
         if fit.kept_pieces == 1:
             Inputs.load(unpack(await store.kept(fit))["inputs"]).check(facts, "/data")
     elif isinstance(request, CompareRequest):
-        request = admit_comparison(request, facts, context.settings)
+        request = admit_comparison(with_exact_names(request, facts), facts, context.settings)
     else:
-        request = admit(request, facts, new[0] if new else None, context.settings)
+        request = admit(with_exact_names(request, facts), facts, new[0] if new else None, context.settings)
     return request if request.seed is not None else request.model_copy(update={"seed": secrets.randbelow(SEEDS)})
 
 
