@@ -43,7 +43,7 @@ class Comparison:
         self._family = family_of(shared)
         self._measure = measure_of(request, self._family)
         has_curve = len(design.layout.predictors) == 1 and not design.layout.levels
-        self._grid = np.linspace(*self._setup.inputs.ranges[0], CURVE_POINTS) if has_curve else np.empty(0)
+        self._grid = np.linspace(design.term(0).min(), design.term(0).max(), CURVE_POINTS) if has_curve else np.empty(0)
 
     @property
     def total(self) -> int:
