@@ -39,7 +39,7 @@ def residual_warnings(column: str, x: Floats, residuals: Floats, weights: Floats
 
     # A missed signal plus independent noise differs no more between second neighbours than between first ones.
     rise = lag2 - lag1
-    if alike and rise * count**0.5 > 2.5 * lag1 and rise > ROUGH_RISE * (lag4 - lag2):
+    if alike and rise * count**0.5 > Z_SCORE * lag1 and rise > ROUGH_RISE * (lag4 - lag2):
         return {
             "correlated_residuals": (
                 f"residuals of rows that are neighbours in {quoted(column)} move together, so the chosen smoothing "
