@@ -42,7 +42,8 @@ def _plan(request: MonteCarloRequest, setup: Setup, settings: Settings) -> Tree:
             rows = setup.selection.rows
             mean = setup.table.values(vary.mean)[slice(None) if rows is None else rows]
         variance = fit.summary["mse"] if fit.predictor.noise is None else fit.predictor.noise
-        if np.isnan(mean).any() or not (sd := vary.sd or (variance or 0) ** 0.5):
+        sd = vary.sd or (variance or 0) ** 0.5
+        if np.isnan(mean).any() or (design.family == "gaussian" and not sd > 0):
             detail = 'the fit to all rows leaves no noise to simulate from; give "mean" and "sd"'
             raise Refusal("nothing_to_vary", detail, at="/vary")
     statistics = [*fit.summary, *([HOLDOUT_MSE] if request.holdout else [])]
@@ -65,7 +66,8 @@ class MonteCarlo:
             table, rows = setup.to_predict()
             setup.inputs.check(table.facts, PREDICT_DATA)
             self._new = setup.inputs.read(table, rows, PREDICT_DATA)
-        self._blocks = list(self._new.blocks()) if self._new else []
+        is_small = self._new and self._new.rows.size * len(setup.design.terms) <= CELLS_AT_ONCE
+        self._blocks = list(self._new.blocks()) if self._new and is_small else None
         self._terms_from = len(plan["statistics"])
         self._predictions_from = self._terms_from + len(plan["terms"])
         self._width = self._predictions_from + (self._new.rows.size if self._new else 0)
@@ -109,7 +111,7 @@ class MonteCarlo:
             mse = self._setup.score(predictor, self._setup.selection.held_out)["mse"]
             row[self._terms_from - 1] = np.nan if mse is None else mse
         if self._new:
-            row[self._predictions_from :] = predictor.means(self._blocks)
+            row[self._predictions_from :] = predictor.means(self._blocks or self._new.blocks())
 
     def _gather(self, chunks: Iterator[Chunk], columns: slice) -> Chunk:
         """Some numbers of every repetition, transposed: a row for each number."""

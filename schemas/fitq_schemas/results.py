@@ -44,7 +44,12 @@ class Summary(TypedDict):
     r_squared: float | None
 
 
-class HoldoutScore(Summary):
+FamilyScores = TypedDict(
+    "FamilyScores", {"deviance": float | None, "class": float | None, "auc": float | None}, total=False
+)
+
+
+class HoldoutScore(Summary, FamilyScores):
     value: float | str
     rows: int
 

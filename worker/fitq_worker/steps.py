@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 import orjson
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from fitq_core.batch import Batch, Chunk
 from fitq_core.compare import Comparison
@@ -28,7 +28,7 @@ COLUMN_BYTES, TEXT_BYTES = 1500, 60
 CHUNK_SECONDS = 0.2
 SLOW_SECONDS = 2.0
 FASTEST_GROWTH = 16
-BATCHES_KEPT = 2
+BATCHES_KEPT, BATCH_KEPT_SECONDS = 4, 5
 PLAN = "plan"
 BATCHES: dict[str, type[Batch]] = {"monte_carlo": MonteCarlo, "compare": Comparison}
 
@@ -81,7 +81,7 @@ class Steps:
     def __init__(self, settings: Settings, leases: Leases) -> None:
         self._settings, self._leases = settings, leases
         self._tables: LRUCache[str, Table] = LRUCache(settings.table_cache_bytes, _size)
-        self._batches: LRUCache[str, _Paced] = LRUCache(BATCHES_KEPT)
+        self._batches: TTLCache[str, _Paced] = TTLCache(BATCHES_KEPT, BATCH_KEPT_SECONDS)
 
     def _table(self, dataset: str) -> Table:
         if (table := self._tables.get(dataset)) is None:
@@ -101,14 +101,13 @@ class Steps:
             yield chunk
 
     def compute(self, claim: Claim) -> Finished | Advanced:
+        self._batches.expire()
         if claim.name != "start" and (paced := self._batches.get(claim.job_id)):
             return self._continue(claim, paced)
         request = REQUESTS.validate_json(claim.spec)
-        if isinstance(request, FitRequest | PredictRequest):
-            # A batch that has ended elsewhere would hold its design for ever.
-            self._batches.clear()
-            if isinstance(request, FitRequest):
-                return _finished(run_fit(request, self._table, self._settings))
+        if isinstance(request, FitRequest):
+            return _finished(run_fit(request, self._table, self._settings))
+        if isinstance(request, PredictRequest):
             kept = patiently(lambda: unpack(self._leases.kept_by_fit(claim)))
             return _finished(run_predict(request, self._table, kept))
 
@@ -123,9 +122,10 @@ class Steps:
     def _continue(self, claim: Claim, paced: _Paced) -> Finished | Advanced:
         total = paced.batch.total
         if claim.name == "merge":
-            del self._batches[claim.job_id]
+            self._batches.pop(claim.job_id, None)
             return _finished(paced.batch.merge(partial(self._chunks, claim, total)))
         first, last = map(int, claim.name.split("-"))
         chunk = paced.run(first, last)
+        self._batches[claim.job_id] = paced
         is_slow = paced.rate * SLOW_SECONDS < 1
         return Advanced(str(first), pack(vars(chunk)), first, first + len(chunk.values), last, total, is_slow)
