@@ -63,7 +63,7 @@ def panels(figure: Figure, title: str, count: int) -> list[Axes]:
     figure.suptitle(title, x=0.01, ha="left")
     every = [figure.add_subplot(down, across, place + 1) for place in range(count)]
     for axes in every:
-        axes.locator_params(nbins=4)
+        axes.locator_params("x", nbins=4)
     return every
 
 

@@ -13,9 +13,9 @@ from fitq_core.table import Facts, Table, describe
 from fitq_schemas.predictions import PredictionOptions
 from fitq_service.plots.canvas import ACCENT, COLOURS, GREY, MAIN, label, legend, name_axis, panels, scatter, single
 
-FEWEST_STEPS, MOST_STEPS = 40, 400
+FEWEST_STEPS, MOST_STEPS = 100, 400
 # Operations for all the curves of one plot: a few tenths of a second.
-WORK = 3e9
+WORK = 1e10
 DRAWS = 5
 BANDS = {"prediction": (0.12, "95% for a new row"), "confidence": (0.3, "95% for the mean")}
 ROWS_PER_BIN, MOST_BINS = 20, 12
@@ -40,7 +40,8 @@ def _grid(kept: Tree, column: str) -> Floats:
     layout, curves = fitted.inputs.layout, len(kept["shown"]) * max(len(kept["intervals"]), 1)
     numeric = [name for name in layout.predictors if name not in layout.levels]
     low, high = fitted.inputs.ranges[numeric.index(column)]
-    steps = MOST_STEPS * WORK / max(curves * fitted.predictor.work(MOST_STEPS), WORK)
+    work = curves * (fitted.predictor.work(MOST_STEPS + 1) - fitted.predictor.work(1))
+    steps = MOST_STEPS * WORK / max(work, WORK)
     return np.linspace(low, high, max(int(steps), FEWEST_STEPS))
 
 

@@ -63,7 +63,7 @@ function several(values) {
 }
 
 function nameOf(schema) {
-  if ("const" in schema) return String(schema.const);
+  if ("const" in schema) return schema.const === " " ? '" "' : String(schema.const ?? "(default)");
   if (schema.properties) return tagOf(schema) ?? schema.title.replace(/\B[A-Z]/g, " $&").toLowerCase();
   return TYPE_NAMES[schema.type];
 }
@@ -88,10 +88,10 @@ function choice(schema, place) {
     return typeof fallback === "number" && isNumeric(member);
   };
   let first = members.findIndex(isDefault);
-  if (first < 0 && !place.required) members.unshift({ title: "(default)", const: undefined });
+  if (first < 0 && !place.required) members.unshift({ const: undefined });
   first = Math.max(first, 0);
 
-  const names = members.map((member) => ("const" in member && member.const === undefined ? member.title : nameOf(member)));
+  const names = members.map(nameOf);
   const select = element("select", {}, options(names));
   const holder = element("div");
   const built = [];

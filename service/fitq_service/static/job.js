@@ -1,10 +1,12 @@
 // Following one job until it ends.
 
 import { asCurl, call, cancel, hasEnded, jobPath } from "./api.js";
-import { attempt, button, byId, offerCommand, pairs, problem, save } from "./dom.js";
+import { attempt, button, byId, offerCommand, problem, save } from "./dom.js";
 import { resultView } from "./result.js";
 
-const RETRY_MILLISECONDS = 2000;
+const PAUSE_MILLISECONDS = 2000;
+
+const pause = () => new Promise((resolve) => setTimeout(resolve, PAUSE_MILLISECONDS));
 
 let following;
 
@@ -40,8 +42,16 @@ function show(job, signal) {
     buttons.replaceChildren(...actions(job));
   }
   if (job.error) byId("job-problem").replaceChildren(problem(`${job.error.code}: ${job.error.detail}`));
-  if (job.webhook) byId("job-result").replaceChildren("Webhook", pairs(job.webhook));
-  if (job.result) byId("job-result").prepend(resultView(job, signal));
+  if (job.result) byId("job-result").replaceChildren(resultView(job, signal));
+}
+
+async function followWebhook(job, signal) {
+  for (let { webhook } = job; webhook; { webhook } = await poll(job.id, 0, signal)) {
+    const last = webhook.outcome ? ` (attempt ${webhook.attempts}: ${webhook.outcome})` : "";
+    byId("job-webhook").textContent = `Webhook ${webhook.status}${last}`;
+    if (webhook.status !== "pending") return;
+    await pause();
+  }
 }
 
 /** The job stays safe through a restart of the service, so only a refusal of the call itself ends the wait. */
@@ -54,7 +64,7 @@ async function poll(id, seconds, signal) {
     } catch (error) {
       if (signal.aborted || error.status < 500) throw error;
       byId("job-problem").replaceChildren(problem(`${error.message} Trying again…`));
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
+      await pause();
     }
   }
 }
@@ -63,7 +73,7 @@ async function poll(id, seconds, signal) {
 export function follow(id, onChange) {
   following?.abort();
   const { signal } = (following = new AbortController());
-  for (const part of ["status", "actions", "command", "result"]) byId(`job-${part}`).replaceChildren();
+  for (const part of ["status", "actions", "command", "webhook", "result"]) byId(`job-${part}`).replaceChildren();
   byId("job").hidden = id === null;
   if (id === null) return;
   byId("job-progress").hidden = true;
@@ -77,5 +87,6 @@ export function follow(id, onChange) {
       show(job, signal);
       if (job.status !== before) onChange();
     } while (!hasEnded(job));
+    await followWebhook(job, signal);
   });
 }

@@ -7,11 +7,12 @@ const FIRST_ROWS = 100;
 const MOST_ROWS_WITH_ZEROS = 20;
 const LEADING = ["summary", "ranking", "statistics", "coefficients"];
 // Long lists, which the plots and the JSON show better.
-const UNLISTED = new Set(["warnings", "plots", "path", "search", "cv", "residuals"]);
+const UNLISTED = new Set(["warnings", "plots", "path", "search", "cv", "residuals", "values", "fold_errors"]);
 
 const isObject = (value) => value instanceof Object && !Array.isArray(value);
 
-function listed(name, rows) {
+function listed(name, whole) {
+  const rows = whole.map((row) => Object.fromEntries(Object.entries(row).filter(([key]) => !UNLISTED.has(key))));
   const nonzero = rows.length > MOST_ROWS_WITH_ZEROS ? rows.filter((row) => row.estimate !== 0) : rows;
   const zeros = rows.length - nonzero.length;
   const note = zeros > 0 && element("small", {}, `${zeros} of ${rows.length} are 0.`);
@@ -31,7 +32,7 @@ function part(name, value) {
   if (Array.isArray(value)) return items.every(isObject) ? listed(name, value) : pairs({ [name]: value });
   if (items.every(Array.isArray)) return firstRows(name, value);
   if (!items.every(isObject)) return pairs(value);
-  return listed(name, Object.entries(value).map(([key, { values, ...rest }]) => ({ name: key, ...rest })));
+  return listed(name, Object.entries(value).map(([key, row]) => ({ name: key, ...row })));
 }
 
 /** An image's own address cannot carry the key, so the plot is fetched. */
@@ -56,7 +57,7 @@ export function resultView(job, signal) {
   const names = [...new Set([...LEADING, ...Object.keys(result)])].filter((name) => name in result && !UNLISTED.has(name));
   const section = (name) => [element("h3", {}, capitalised(name)), part(name, result[name])];
   const filled = names.filter((name) => result[name] instanceof Object && Object.keys(result[name]).length);
-  const counts = names.filter((name) => typeof result[name] === "number").map((name) => [name, result[name]]);
+  const counts = names.filter((name) => name !== "kind" && typeof result[name] !== "object").map((name) => [name, result[name]]);
   const plots = (result.plots ?? []).map((name) => plot(job, name, signal));
   return element(
     "div",
