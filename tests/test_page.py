@@ -124,7 +124,7 @@ def test_every_option_of_every_kind_has_a_control_and_defaults_are_left_out(visi
     for kind in KIND_NAMES:
         control(page, "Model").select_option(kind)
         pointers = page.locator(".field").evaluate_all("fields => fields.map(field => field.dataset.pointer)")
-        options = {f"/model/{name}" for name in schemas[kind.title()]["properties"].keys() - {"kind"}}
+        options = {f"/model/{name}" for name, each in schemas[kind.title()]["properties"].items() if "const" not in each}
         shared = {f"/{name}" for name in schemas["FitRequest"]["properties"].keys() - {"task", "data"}}
         assert options | shared <= set(pointers)
         request = copied_request(page)
@@ -143,7 +143,7 @@ def test_options_reach_the_service_and_a_mistake_is_shown_at_its_field(visit, ap
     press(page, "Add to penalty_factors")
     control(page, "Penalty factors 1: name").fill("__proto__")
     control(page, "Penalty factors 1: value").fill("0")
-    control(page, "Task").select_option("Monte carlo")
+    control(page, "Task").select_option("Monte Carlo")
     control(page, "Repetitions").fill("8")
     control(page, "Vary").select_option("bootstrap")
     page.get_by_text("Options of lasso").click()
@@ -203,7 +203,7 @@ def test_it_asks_for_a_key_and_its_curl_runs_without_showing_it(visit, tmp_path_
 
 def test_the_reference_needs_no_other_host(visit, api):
     page = visit(api, "/docs")
-    page.locator("#operations-jobs-submit_job .opblock-summary-control").click()
+    page.locator("#operations-jobs-list_jobs .opblock-summary-control").click()
     press(page, "Try it out")
     press(page, "Execute")
-    expect(page.locator(".live-responses-table")).to_contain_text('"spec"')
+    expect(page.locator(".live-responses-table")).to_contain_text('"items"')

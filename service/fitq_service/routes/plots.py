@@ -5,10 +5,8 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from fitq_core.packing import unpack
 from fitq_schemas.problems import Refusal, quoted
-from fitq_schemas.settings import Settings
-from fitq_service import openapi
+from fitq_service import openapi, plots
 from fitq_service.context import context_of, store_of
 
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
@@ -21,19 +19,13 @@ HEADERS = {
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], default_response_class=Response)
 
 
-def _draw(kept: list[bytes], name: str, image_format: str, _: Settings) -> bytes:
-    from fitq_service.plots.drawing import draw  # only ever in a helper process
-
-    return draw(unpack(kept) if kept else {}, name, image_format)
-
-
 async def _plot(request: Request, id: str, name: str, image_format: str) -> Response:
     store = store_of(request)
     job = await store.job(id)
     if job.status != "succeeded":
         way_out = "submit it again" if job.has_ended else "wait until it has succeeded"
         raise Refusal("not_a_fit", f"job {quoted(id)} is {job.status} and has no plots; {way_out}")
-    image = await context_of(request).answerers.compute(partial(_draw, await store.kept(job), name, image_format))
+    image = await context_of(request).answerers.compute(partial(plots.image, await store.kept(job), name, image_format))
     return Response(image, media_type=MEDIA_TYPES[image_format], headers=HEADERS)
 
 

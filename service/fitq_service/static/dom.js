@@ -12,7 +12,9 @@ export function element(tag, properties = {}, ...children) {
 
 export const button = (text, onclick) => element("button", { type: "button", onclick }, text);
 
-export const capitalised = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+const TITLES = { cv: "Cross-validation", gcv: "GCV", monte_carlo: "Monte Carlo" };
+
+export const capitalised = (name) => TITLES[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
 export function shown(value) {
   if (value === null || value === undefined) return "–";

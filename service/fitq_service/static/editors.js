@@ -196,7 +196,8 @@ export function field(schema, place) {
 
 /** The fields of an object, by name. A table is never typed into a form. */
 export function fieldsOf(schema, { pointer, columns }, make = field) {
-  const wanted = Object.entries(schema.properties).filter(([name]) => name !== "data");
+  const isIdle = (each) => "const" in each && "default" in each && each.const !== tagOf(schema);
+  const wanted = Object.entries(schema.properties).filter(([name, each]) => name !== "data" && !isIdle(each));
   const placeOf = (name) => ({ name, columns, pointer: `${pointer}/${name}`, required: schema.required?.includes(name) });
   return new Map(wanted.map(([name, each]) => [name, make(each, placeOf(name))]));
 }

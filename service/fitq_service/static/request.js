@@ -7,6 +7,8 @@ import { alternatives, operation, tagOf } from "./schema.js";
 
 // In this order above the fold, where a task has them.
 const PROMINENT = ["response", "predictors", "model", "models", "repetitions", "vary", "cv", "measure"];
+// Options of the job rather than of its mathematics.
+const LAST = ["labels", "time_limit", "retention", "webhook"];
 
 function tasks() {
   const request = operation("post", "/v1/jobs").requestBody.content["application/json"].schema;
@@ -36,7 +38,8 @@ function build(columns) {
     const nodes = (names) => names.map((name) => fields.get(name)?.node).filter(Boolean);
     about.textContent = schema.description ?? "";
     prominent.replaceChildren(...nodes(PROMINENT));
-    others.replaceChildren(...nodes([...fields.keys()].filter((name) => !PROMINENT.includes(name))));
+    const rest = [...fields.keys()].filter((name) => !PROMINENT.includes(name) && !LAST.includes(name));
+    others.replaceChildren(...nodes([...rest, ...LAST]));
   };
   select.onchange();
   return () => valuesOf(fields);

@@ -44,11 +44,18 @@ function plot(job, name, signal) {
     const ariaLabel = `Save ${name} as ${format.toUpperCase()}`;
     return Object.assign(button(format.toUpperCase(), () => attempt(trouble, action)), { ariaLabel });
   };
-  attempt(trouble, async () => {
+  const waiting = element("small", {}, "Drawing…");
+  const load = async () => {
     Object.assign(image, { src: URL.createObjectURL(await drawn("svg")), hidden: false });
     signal.addEventListener("abort", () => URL.revokeObjectURL(image.src));
-  });
-  return element("figure", {}, image, trouble, element("figcaption", {}, name, saving("svg"), saving("png")));
+  };
+  const node = element("figure", {}, waiting, image, trouble, element("figcaption", {}, name, saving("svg"), saving("png")));
+  return { node, load: () => attempt(trouble, load).then(() => waiting.remove()) };
+}
+
+/** One at a time, so that a page takes only one of the processes that also answer predictions. */
+async function loadInTurn(plots) {
+  for (const { load } of plots) await load();
 }
 
 /** `signal` aborts when the result leaves the page. */
@@ -59,12 +66,13 @@ export function resultView(job, signal) {
   const filled = names.filter((name) => result[name] instanceof Object && Object.keys(result[name]).length);
   const counts = names.filter((name) => name !== "kind" && typeof result[name] !== "object").map((name) => [name, result[name]]);
   const plots = (result.plots ?? []).map((name) => plot(job, name, signal));
+  loadInTurn(plots);
   return element(
     "div",
     {},
     warnings(result.warnings ?? []),
     counts.length > 0 && pairs(Object.fromEntries(counts)),
     filled.flatMap(section),
-    plots.length > 0 && [element("h3", {}, "Plots"), ...plots],
+    plots.length > 0 && [element("h3", {}, "Plots"), ...plots.map(({ node }) => node)],
   );
 }
