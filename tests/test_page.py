@@ -76,7 +76,9 @@ def with_table(page):
 def copied_request(page):
     press(page, "Copy as curl", "#request")
     command = page.locator("#request textarea").input_value()
-    return json.loads(subprocess.check_output(["sh", "-c", 'curl() { for last; do :; done; printf %s "$last"; }\n' + command]))
+    return json.loads(
+        subprocess.check_output(["sh", "-c", 'curl() { for last; do :; done; printf %s "$last"; }\n' + command])
+    )
 
 
 def finished(page, api):
@@ -124,7 +126,9 @@ def test_every_option_of_every_kind_has_a_control_and_defaults_are_left_out(visi
     for kind in KIND_NAMES:
         control(page, "Model").select_option(kind)
         pointers = page.locator(".field").evaluate_all("fields => fields.map(field => field.dataset.pointer)")
-        options = {f"/model/{name}" for name, each in schemas[kind.title()]["properties"].items() if "const" not in each}
+        options = {
+            f"/model/{name}" for name, each in schemas[kind.title()]["properties"].items() if "const" not in each
+        }
         shared = {f"/{name}" for name in schemas["FitRequest"]["properties"].keys() - {"task", "data"}}
         assert options | shared <= set(pointers)
         request = copied_request(page)
@@ -159,6 +163,24 @@ def test_options_reach_the_service_and_a_mistake_is_shown_at_its_field(visit, ap
     assert (spec["repetitions"], spec["vary"]) == (8, {"by": "bootstrap"})
     expect(page.locator("#job .warning", has_text="not confidence limits")).to_be_visible()
     expect(page.locator("table[aria-label=Statistics]")).to_contain_text("cv_error")
+
+
+def test_models_are_compared_and_a_webhook_is_refused_while_none_is_allowed(visit, api):
+    page = with_table(visit(api))
+    control(page, "Task").select_option("Compare")
+    press(page, "Add to models")
+    control(page, "Models 2: name").fill(IMAGE)
+    control(page, "Models 2: value").select_option("lasso")
+    page.get_by_text("More options").click()
+    control(page, "Webhook").fill(f"{api.base_url}/healthz")
+    press(page, "Run")
+    expect(control(page, "Webhook")).to_have_attribute("aria-invalid", "true")
+    control(page, "Webhook").clear()
+    press(page, "Run")
+    names = [row["name"] for row in finished(page, api)["result"]["ranking"]]
+    assert set(names) == {"ols", IMAGE}
+    expect(page.locator("table[aria-label=Ranking] td:first-child")).to_have_text(names)
+    expect(page.get_by_alt_text("Plot: Ranking")).to_be_visible()
 
 
 def test_a_dropped_file_that_is_refused_says_why(visit, api):

@@ -75,6 +75,28 @@ def test_a_wide_lasso_plots_its_real_terms_and_its_own_numbers():
     np.testing.assert_allclose(marked(kept, "actual_vs_predicted", "50 rows")[0], intercept + np.array(slopes) @ x)
 
 
+def test_effects_hold_the_other_predictors_at_typical_values():
+    z, level = np.arange(61.0) * 17 % 61, ["b", "a", "b"] * 20 + ["b"]
+    x = np.append(X, 5)
+    y = 2 * x + 0.1 * z + 7 * (np.array(level) == "b") + np.sin(z * 9) / 100
+    _, kept = fit_to_plot({"x": x.tolist(), "g": level, "z": z.tolist(), "y": y.tolist()}, {"kind": "gp"})
+    for panel, truth in enumerate([lambda x: 2 * x + 3 + 7, lambda z: 2 * np.median(x) + 0.1 * z + 7]):
+        for label in ("fit", "61 rows"):
+            along, height = marked(kept, "effects", label, panel)
+            np.testing.assert_allclose(height, truth(along), atol=0.05)
+
+
+def test_a_binomial_curve_is_the_probability_of_the_event():
+    columns = {
+        "x": X.tolist(),
+        "y": np.where(X + np.random.default_rng(2).logistic(size=60) > 5, "ill", "well").tolist(),
+    }
+    result, kept = fit_to_plot(columns, {"kind": "lasso", "family": "binomial", "event": "ill"})
+    (intercept, slope), (x, chance) = (row["estimate"] for row in result["coefficients"]), marked(kept, "curve", "fit")
+    np.testing.assert_allclose(chance, stats.logistic.cdf(intercept + slope * x))
+    assert compose(kept, "curve").axes[0].get_ylabel() == "P(y = ill)"
+
+
 def test_a_large_fit_keeps_a_small_even_sample_of_the_rows_used():
     row = np.arange(40_000)
     columns = {"x": row.tolist(), "y": (row % 20).tolist(), "half": (row // 20_000).tolist()}

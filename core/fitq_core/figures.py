@@ -68,7 +68,6 @@ def of_fit(setup: "Setup", fit: Fit, result: dict[str, Any]) -> Figures:
 def _of_fit(setup: "Setup", fit: Fit, result: dict[str, Any], shown: list[str], names: list[str]) -> Tree:
     design, model, rows = setup.design, setup.request.model, _some_rows(setup.design.y.size)
     kept = _points(setup, rows, shown) | {"summary": result["summary"], "seed": setup.request.seed}
-    kept |= {option: getattr(model, option, None) for option in ("family", "event", "measure")}
     if shown:
         kept["intervals"] = [each for each in ("prediction", "confidence") if not model.why_no(each)]
         kept["knots"] = {smooth["column"]: smooth["knots"] for smooth in result.get("smooths", ())}
@@ -78,7 +77,11 @@ def _of_fit(setup: "Setup", fit: Fit, result: dict[str, Any], shown: list[str], 
         kept["typical"] = {name: _typical(setup, name, rows) for name in design.layout.predictors}
     if "path" in names:
         lists = [result["path"][name] for name in ("lambda", "nonzero", "cv_error", "cv_std_error")]
-        kept |= {"tuning": np.array(lists, float), "path": _longest_paths(fit)}
+        kept |= {
+            "tuning": np.array(lists, float),
+            "path": _longest_paths(fit),
+            "measure": getattr(model, "measure", None),
+        }
     if "gcv" in names:
         kept["search"] = np.array([result["search"][name] for name in ("span", "gcv")], float)
     if "selection" in names:
@@ -105,6 +108,7 @@ def _points(setup: "Setup", rows: Ints, shown: list[str]) -> Tree:
     response, columns = setup.request.response, setup.table.facts.by_name
     return {
         "response": response,
+        "event": setup.design.classes[1] if setup.design.classes else None,
         "shown": shown,
         "dates": [name for name in (response, *shown) if columns[name].type == "date"],
         "rows": setup.design.y.size,
@@ -134,12 +138,14 @@ def _typical(setup: "Setup", name: str, rows: Ints) -> float | str:
 
 def _longest_paths(fit: Fit) -> Tree:
     """The terms that are in the model at the most lambdas."""
-    path = fit.details(["path_coefficients"])["path"]["coefficients"]
+    assert fit.path is not None
     first = int(fit.terms[0] == INTERCEPT)
-    slopes, terms = path[:, first:], fit.terms[first:]
+    slopes, terms = fit.path[:, first:], fit.terms[first:]
     if len(terms) <= MOST_PATHS:
         return {"terms": terms, "estimates": slopes, "count": len(terms)}
-    places = np.lexsort((-np.abs(slopes[-1]), -np.count_nonzero(slopes, axis=0)))[:MOST_PATHS]
+    counts = (slopes != 0).sum(axis=0, dtype=np.int32)
+    contenders = np.flatnonzero(counts >= max(np.partition(counts, -MOST_PATHS)[-MOST_PATHS], 1))
+    places = contenders[np.lexsort((-np.abs(slopes[-1, contenders]), -counts[contenders]))[:MOST_PATHS]]
     return {"terms": [terms[j] for j in places], "estimates": slopes[:, places], "count": len(terms)}
 
 
@@ -199,7 +205,7 @@ def of_comparison(setup: "Setup", grid: Floats, curves: dict[str, Floats], resul
 
     def parts() -> Tree:
         kept = _points(setup, _some_rows(setup.design.y.size), setup.design.layout.predictors if curves else [])
-        kept |= {"ranking": result["ranking"], "measure": result.get("measure")}
+        kept |= {"ranking": result["ranking"], "measure": result["measure"]}
         return kept | {"grid": grid, "models": list(curves), "curves": np.array([*curves.values()], float)}
 
     has = {"ranking": result["ranking"], "curves": curves}

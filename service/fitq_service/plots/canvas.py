@@ -96,6 +96,12 @@ def name_axis(axis: Axis, kept: Tree, column: str, wording: str = "{}") -> None:
         axis.set_major_formatter(FuncFormatter(lambda days, _: str(np.datetime64(round(days), "D"))))
 
 
+def name_response(axis: Axis, kept: Tree, wording: str = "{}") -> None:
+    name_axis(axis, kept, kept["response"], wording)
+    if kept["event"] is not None:
+        axis.set_label_text(wording.format(f"P({label(kept['response'])} = {label(kept['event'])})"))
+
+
 def log_x(axes: Axes, values: Floats, most_ticks: int = 8) -> None:
     """A logarithmic axis that has room for 0, labelled without mathtext."""
     positive = values[values > 0]

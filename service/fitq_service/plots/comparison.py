@@ -4,7 +4,19 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fitq_core.packing import Tree
-from fitq_service.plots.canvas import ACCENT, COLOURS, GREY, MAIN, label, legend, name_axis, named_rows, scatter, single
+from fitq_service.plots.canvas import (
+    ACCENT,
+    COLOURS,
+    GREY,
+    MAIN,
+    label,
+    legend,
+    name_axis,
+    name_response,
+    named_rows,
+    scatter,
+    single,
+)
 from fitq_service.plots.tuning import measure_name
 
 DASHES = ["-", "--", ":", "-."]
@@ -35,5 +47,5 @@ def curves(figure: Figure, kept: Tree) -> None:
         handles += axes.plot(kept["grid"], means, color=COLOURS[colour], linestyle=DASHES[turn % len(DASHES)])
         names.append(label(name))
     name_axis(axes.xaxis, kept, kept["shown"][0])
-    name_axis(axes.yaxis, kept, kept["response"])
+    name_response(axes.yaxis, kept)
     figure.legend(handles, names, loc="outside right center")

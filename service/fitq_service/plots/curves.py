@@ -11,7 +11,18 @@ from fitq_core.packing import Tree
 from fitq_core.prediction import Fitted
 from fitq_core.table import Facts, Table, describe
 from fitq_schemas.predictions import PredictionOptions
-from fitq_service.plots.canvas import ACCENT, COLOURS, GREY, MAIN, label, legend, name_axis, panels, scatter, single
+from fitq_service.plots.canvas import (
+    ACCENT,
+    COLOURS,
+    GREY,
+    MAIN,
+    legend,
+    name_axis,
+    name_response,
+    panels,
+    scatter,
+    single,
+)
 
 FEWEST_STEPS, MOST_STEPS = 100, 400
 # Operations for all the curves of one plot: a few tenths of a second.
@@ -52,14 +63,6 @@ def _fitted(kept: Tree) -> Floats:
     return means
 
 
-def _name_response(axes: Axes, kept: Tree) -> None:
-    if kept["family"] == "binomial":
-        event = "" if kept["event"] is None else f" = {label(str(kept['event']))}"
-        axes.set_ylabel(f"probability of {label(kept['response'])}{event}")
-    else:
-        name_axis(axes.yaxis, kept, kept["response"])
-
-
 def _band(axes: Axes, grid: Floats, found: dict[str, Any], interval: str) -> None:
     if np.isfinite(found["lower"]).any():
         alpha, name = BANDS[interval]
@@ -85,7 +88,7 @@ def curve(figure: Figure, kept: Tree) -> None:
     axes, (y, x) = single(figure, "Fitted curve"), kept["points"]
     scatter(axes, kept, x, y)
     _along(axes, kept, kept["shown"][0], kept["intervals"])
-    _name_response(axes, kept)
+    name_response(axes.yaxis, kept)
     legend(figure, axes)
 
 
@@ -101,7 +104,7 @@ def effects(figure: Figure, kept: Tree) -> None:
         axes.sharey(every[0])
     every[0].autoscale(axis="y")
     for axes in every[:: every[0].get_gridspec().ncols]:  # type: ignore[union-attr]
-        _name_response(axes, kept)
+        name_response(axes.yaxis, kept)
     legend(figure, every[0])
 
 
@@ -117,7 +120,7 @@ def _draws(figure: Figure, kept: Tree, is_prior: bool) -> None:
     for draw, colour in zip(found["draws"], COLOURS[1:], strict=False):
         axes.plot(grid, draw, color=colour, linewidth=1)
     name_axis(axes.xaxis, kept, column)
-    _name_response(axes, kept)
+    name_response(axes.yaxis, kept)
     legend(figure, axes)
 
 
@@ -146,10 +149,10 @@ def actual_vs_predicted(figure: Figure, kept: Tree) -> None:
     scatter(axes, kept, fitted, y)
     ends = [np.fmin.reduce(fitted), np.fmax.reduce(fitted)]
     axes.plot(ends, ends, color=MAIN, linewidth=1.5, label="actual = predicted")
-    if kept["family"] == "binomial":
+    if kept["event"] is not None:
         _binned_means(axes, fitted, y)
-    name_axis(axes.xaxis, kept, kept["response"], "predicted {}")
-    _name_response(axes, kept)
+    name_response(axes.xaxis, kept, "predicted {}")
+    name_response(axes.yaxis, kept)
     legend(figure, axes)
 
 
@@ -159,6 +162,6 @@ def residuals(figure: Figure, kept: Tree) -> None:
     scatter(axes, kept, fitted, missed)
     axes.axhline(0, color=GREY, linewidth=0.8)
     _binned_means(axes, fitted, missed)
-    name_axis(axes.xaxis, kept, kept["response"], "predicted {}")
+    name_response(axes.xaxis, kept, "predicted {}")
     axes.set_ylabel("actual minus predicted" + (", in days" if kept["response"] in kept["dates"] else ""))
     legend(figure, axes)

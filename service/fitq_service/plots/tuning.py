@@ -18,7 +18,7 @@ NAMED_PATHS = 14
 
 
 def measure_name(kept: Tree) -> str:
-    return f"held-out {MEASURES.get(kept['measure'], kept['measure'] or 'error')}"
+    return f"held-out {MEASURES.get(kept['measure'], kept['measure'])}"
 
 
 def _lambda_axis(axes: Axes, kept: Tree) -> None:
@@ -36,7 +36,8 @@ def _lambda_axis(axes: Axes, kept: Tree) -> None:
 
 
 def cv(figure: Figure, kept: Tree) -> None:
-    axes, (lambdas, _, errors, std_errors) = single(figure, "Cross-validation"), kept["tuning"]
+    (lambdas, _, errors, std_errors), gamma = kept["tuning"], kept["summary"].get("gamma")
+    axes = single(figure, "Cross-validation" + ("" if gamma is None else f" at gamma = {gamma:g}"))
     axes.plot(lambdas, errors, "o-", color=MAIN, markersize=2.5, linewidth=1, label="mean over folds")
     lower, upper = errors - std_errors, errors + std_errors
     axes.fill_between(lambdas, lower, upper, color=MAIN, alpha=0.2, linewidth=0, label="± 1 standard error")
