@@ -24,6 +24,7 @@ from fitq_service.openapi import complete_schema
 from fitq_service.routes import datasets, health, jobs, metrics, page, plots, predictions
 from fitq_service.shortcut import Shortcut
 from fitq_service.uploads import warm_up
+from fitq_service.webhooks import deliver_forever
 from fitq_store.endings import Endings
 from fitq_store.link import Link
 
@@ -41,9 +42,11 @@ def create_app(settings: Settings, stopping: threading.Event) -> ASGIApp:
         readers, answerers = Helpers(settings, warm_up, ahead=True), Helpers(settings, tuple, ahead=False)
         app.state.context = Context(settings, link, endings, readers, answerers, stopping)
         listening = asyncio.create_task(endings.listen())
+        delivering = asyncio.create_task(deliver_forever(link, settings))
         gc.freeze()
         yield
         listening.cancel()
+        delivering.cancel()
         await link.close()
 
     app = FastAPI(
