@@ -1,0 +1,195 @@
+"""Penalised regression splines: for smooth effects of a few columns that add up, at any number of rows."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from fitq_core.arrays import Floats
+from fitq_core.design import Design
+from fitq_core.kinds.base import INTERCEPT, Fit, WarmUps, term_rows
+from fitq_core.knots import Smoothed, first_sizes, smoothed_columns
+from fitq_core.predictors.spline import Additive
+from fitq_core.residual_checks import residual_warnings
+from fitq_core.solvers.additive import Penalty, Solution, solve_additive
+from fitq_core.solvers.additive_design import AdditiveDesign
+from fitq_core.solvers.smoothing_search import Criterion
+from fitq_core.solvers.spline_sums import totals
+from fitq_schemas.problems import Refusal, listing
+from fitq_schemas.spline import MOST_KNOTS, MOST_KNOTS_IN_ALL, SmoothResult, Spline, SplineSummary
+
+WARM_UPS: WarmUps = [(40, 3, {"model": {"kind": "spline", "smooths": [{"column": "1"}, {"column": "2"}]}})]
+
+MOST_LINEAR_TERMS = 2_000
+# A smooth that uses more than this share of its k - 1 degrees of freedom is held back by its basis.
+CROWDED = 0.75
+# With more degrees of freedom than this for each row, a smooth can follow correlated noise.
+ABSORBING = 0.05
+NO_EDF = 1e-4
+
+
+class _Attempt(NamedTuple):
+    """A fit with one set of knots."""
+
+    model: AdditiveDesign
+    solution: Solution
+    rss: float
+    patterns: list[dict[str, str]]  # the warnings from each smooth's residuals
+
+    @property
+    def is_exact(self) -> bool:
+        return self.rss <= 1e4 * self.solution.rounding
+
+
+def fit(spec: Spline, design: Design, rng: Generator) -> Fit:
+    """Minimise sum(w r^2) + sum over smooths of sp times the integral of f''^2, choosing sp by GCV or REML."""
+    smooths, n = smoothed_columns(spec, design), design.y.size
+    linear = sorted({*range(len(design.terms))} - {each.term for each in smooths})
+    if len(linear) > MOST_LINEAR_TERMS:
+        detail = f"{len(linear):,} linear terms are more than a spline's limit of {MOST_LINEAR_TERMS:,}"
+        raise Refusal("too_large", f'{detail}; use fewer predictors or levels, or fit a "lasso"', at="/predictors")
+    # A value from the data leaves a constant response exactly 0, and the middle one of three is seldom an outlier.
+    offset = float(sorted([design.y[0], design.y[n // 2], design.y[-1]])[1])
+    attempt, stunted = _grow(spec, design, smooths, linear, offset, rng)
+    model, solution, rss, _ = attempt
+
+    df, spare, weight = n - solution.edf, n - spec.gamma * solution.edf, float(design.weights.sum())
+    variance = rss / df if df > NO_EDF else np.nan
+    summary: SplineSummary = {
+        "mse": rss / weight,
+        "r_squared": 1 - rss / solution.tss if solution.tss else None,
+        "edf": solution.edf,
+        "gcv": n * rss / spare**2 if spare > NO_EDF else None,
+        "sigma": variance**0.5 if df > NO_EDF else None,
+    }
+    both = np.column_stack([solution.coefficients, solution.spread * variance**0.5])
+    both[0, 0] += offset
+    plain = both[: model.linear.stop].copy()
+    curves = [curve.basis.pieces @ both[span] for curve, span in zip(model.curves, model.spans, strict=True)]
+    points, edges = np.concatenate([plain, *curves]), [curve.basis.edges.tolist() for curve in model.curves]
+    predictor = Additive(
+        variance * n / weight if df > NO_EDF else None, None, linear, model.shift,
+        [each.term for each in smooths], edges, points[:, 0].copy(), points[:, 1:].copy(),
+    )  # fmt: skip
+
+    terms = [INTERCEPT, *(design.terms[j] for j in linear)]
+    plain[0] -= model.shift @ plain[1:]
+    plain[1:][solution.dropped] = np.nan
+    results: list[SmoothResult] = [
+        {"column": each.spec.column, "knots": its_edges[1:-1], "sp": sp, "edf": edf}
+        for each, its_edges, sp, edf in zip(smooths, edges, solution.sps, solution.smooth_edfs, strict=True)
+    ]
+    specs = [each.spec for each in smooths]
+
+    def details(include: Collection[str]) -> dict[str, Any]:
+        errors = np.sqrt((plain[:, 1:] ** 2).sum(axis=1))
+        return {"smooths": results, "coefficients": term_rows(terms, estimate=plain[:, 0], std_error=errors)}
+
+    def frozen(has_copies: bool) -> dict[str, Any]:
+        # The smooths are always named, so that a column with few values in one sample does not turn into a term.
+        kept = [{"k": None, "knots": each["knots"], "sp": each["sp"]} if has_copies else {} for each in results]
+        return {"smooths": [smooth.model_dump() | more for smooth, more in zip(specs, kept, strict=True)]}
+
+    warnings = _fit_warnings(attempt, terms[1:], df, spec) | _smooth_warnings(attempt, smooths, stunted)
+    return Fit(summary, predictor, details, warnings, terms, plain[:, 0], frozen=frozen)
+
+
+def _grow(
+    spec: Spline, design: Design, smooths: list[Smoothed], linear: list[int], offset: float, rng: Generator
+) -> tuple[_Attempt, list[str]]:
+    """Fit, doubling each "auto" basis while it is the limit. Also name those that had to stop too soon."""
+    y, w, n = design.y - offset, design.weights, design.y.size
+    shift, places = np.array([w @ design.term(j) / w.sum() for j in linear]), design.places[linear]
+    penalties = [Penalty(each.spec.basis == "cs", each.spec.sp) for each in smooths]
+    criterion, sizes = Criterion(spec.criterion == "reml", spec.gamma, n), first_sizes(smooths, n, len(linear))
+    curves = [each.curve(k, rng) for each, k in zip(smooths, sizes, strict=True)]
+    correlated: list[list[dict[str, str]]] = [[] for _ in smooths]
+    while True:
+        model = AdditiveDesign(curves, design.matrix, places, shift, w)
+        solution = solve_additive(model, y, offset, penalties, criterion)
+        residuals = model.residuals(y, solution.coefficients)
+        attempt = _Attempt(model, solution, totals(residuals, w)[2], [])
+        if attempt.is_exact:
+            return attempt, []
+        stunted, before = [], sum(sizes)
+        for j, (each, edf) in enumerate(zip(smooths, solution.smooth_edfs, strict=True)):
+            pattern = _pattern(each, residuals, w)
+            # A large basis absorbs correlated noise, and leaves no sign of what the smaller ones kept showing.
+            absorbed = len(correlated[j]) > 1 and edf > ABSORBING * n
+            attempt.patterns.append(correlated[j][-1] if absorbed else pattern)
+            if "correlated_residuals" in pattern:
+                correlated[j].append(pattern)
+            if each.spec.k == "auto" and (pattern or edf > CROWDED * (sizes[j] - 1)):
+                # Half of the rows stay free of coefficients, for the criterion to judge the noise by.
+                room = min(MOST_KNOTS_IN_ALL, n // 2 - len(linear)) - sum(sizes) + sizes[j]
+                if (k := min(2 * sizes[j], each.distinct.size, MOST_KNOTS, room)) > sizes[j]:
+                    sizes[j], curves[j] = k, each.curve(k, rng)
+                elif sizes[j] < each.distinct.size:
+                    stunted.append(each.spec.column)
+        if sum(sizes) == before:
+            return attempt, stunted
+
+
+def _pattern(smooth: Smoothed, residuals: Floats, weights: Floats) -> dict[str, str]:
+    if smooth.spec.sp is not None:
+        way_out = 'lower or omit its smooth\'s "sp", or give it more knots'
+    elif smooth.spec.k == "auto":
+        way_out = 'list "knots" where the curve changes quickly, or fit a "local" or a "gp"'
+    elif isinstance(smooth.spec.knots, list):
+        way_out = 'list more "knots" for its smooth, or omit them and set "k": "auto"'
+    else:
+        way_out = 'give its smooth a larger "k", or "k": "auto"'
+    return residual_warnings(smooth.spec.column, smooth.x, residuals, weights, way_out)
+
+
+def _fit_warnings(attempt: _Attempt, terms: list[str], df: float, spec: Spline) -> dict[str, str]:
+    solution, found = attempt.solution, {}
+    if solution.dropped:
+        names = listing([terms[j] for j in solution.dropped])
+        found["dependent_column"] = f"these terms are constant or follow from the others, and get null: {names}"
+    if not solution.tss:
+        found["constant_response"] = "the response is constant in the rows used, so r_squared is null"
+    elif df <= NO_EDF:
+        found["no_residual_df"] = (
+            'the fit passes through every row, so sigma and the standard errors are null; add rows, lower "k", '
+            'or use "criterion": "reml"'
+        )
+    elif attempt.is_exact:
+        found["perfect_fit"] = "the residuals are only rounding, so sigma and the standard errors mean nothing"
+    if not attempt.model.curves and spec.smooths is None:
+        found["nothing_smoothed"] = "no numeric predictor has 3 distinct values, so every term enters linearly"
+    if not solution.choice.converged:
+        found["not_converged"] = 'the search for "sp" stopped before it settled; use fewer smooths, or fix some "sp"'
+    if (rival := solution.choice.rival_edf) is not None and not attempt.is_exact:
+        found["several_optima"] = (
+            f"the criterion is nearly as good at an edf of {solution.edf - solution.penalised_edfs[0] + rival:.1f} "
+            f"as at the chosen {solution.edf:.1f}, so the data do not settle the smoothing; compare the two values of "
+            '"criterion", or fix "sp"'
+        )
+    return found
+
+
+def _smooth_warnings(attempt: _Attempt, smooths: list[Smoothed], stunted: list[str]) -> dict[str, str]:
+    solution = attempt.solution
+    found: dict[str, str] = {}
+    for pattern in attempt.patterns:
+        for code, detail in pattern.items():
+            found[code] = f"{found[code]}. Also, {detail}" if code in found else detail
+    if stunted and not found:
+        found["basis_too_small"] = (
+            f"the basis for {listing(stunted)} grew as far as the rows and limits allow, and is still nearly used up; "
+            'the curve has finer detail, or the noise is correlated, in which case give "k" a small number'
+        )
+    if solution.confounded:
+        found["dependent_smooth"] = (
+            f"part of the smooth of {listing([smooths[j].spec.column for j in solution.confounded])} follows from "
+            "other terms, so only their sum has a meaning; leave out one of the columns"
+        )
+    edfs = zip(smooths, solution.penalised_edfs, strict=True)
+    if solution.tss and (flat := [each.spec.column for each, edf in edfs if each.spec.sp is None and edf < NO_EDF]):
+        found["optimum_at_bound"] = (
+            f'the data show no curve in {listing(flat)}: the smooth is a straight line ("cr") or zero ("cs"), and '
+            'its "sp" stands for infinity; enter the column linearly, or leave it out'
+        )
+    return found

@@ -1,0 +1,140 @@
+"""Natural cubic splines on given knots, and mgcv's `cr` and `cs` penalties.
+
+mgcv's coefficients are the values at the knots. Ours are B-spline coefficients, which span the same functions,
+are never negative, and stay well conditioned however unevenly the knots lie.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fitq_core.arrays import Floats
+from fitq_core.solvers.compiled import inner, kernel
+from fitq_core.solvers.small_matrices import inverse_upper, singular, triangle
+
+
+class Basis(NamedTuple):
+    """Distances are measured in the range of the knots, so the units of x do not matter."""
+
+    edges: Floats  # the knots and one more at each end, so that the straight tails are cells too
+    pieces: Floats  # (4 * cells, k): each cell's control points, from the coefficients
+    envelope: Floats  # (cells, 4): the control points of the sum of the absolute values of mgcv's basis
+    line: Floats  # the coefficients of a straight line
+    bends: Floats  # (k, k - 2): the coefficients of functions whose second derivatives are orthonormal
+    roughness: Floats  # (k - 2, k): the integral of f''^2 is |roughness @ values at the knots|^2
+
+    @property
+    def knots(self) -> Floats:
+        return self.edges[1:-1]
+
+
+def basis_on(knots: Floats, low: float, high: float) -> Basis:
+    """`low` and `high` bound the data."""
+    edges = np.empty(knots.size + 2)
+    edges[0], edges[-1] = min(low, 3 * knots[0] - 2 * knots[1]), max(high, 3 * knots[-1] - 2 * knots[-2])
+    edges[1:-1] = knots
+    gaps = (edges[1:] - edges[:-1]) / (knots[-1] - knots[0])
+    pieces, line, ramps, root_inverse, differences = _matrices(gaps)
+    roughness = root_inverse.T @ differences
+    cardinal = _from_knot_values(gaps[1:-1], root_inverse @ roughness)
+    # None of mgcv's basis functions changes sign inside a cell.
+    envelope = np.abs(pieces @ cardinal).sum(axis=1).reshape(-1, 4)
+    return Basis(edges, pieces, envelope, line, ramps @ root_inverse, roughness)
+
+
+def penalised_parts(basis: Basis, means: Floats, shrinks_line: bool) -> tuple[Floats, Floats, float]:
+    """Functions that sum to 0 over the rows: free ones, and those whose penalty is the sum of squared coefficients.
+
+    `means` are the B-splines' means. Last comes the largest absolute column sum of mgcv's penalty matrix.
+    """
+    both = np.column_stack([basis.bends, basis.line])
+    both -= means @ both
+    root, free, penalised = basis.roughness, both[:, -1:], both[:, :-1]
+    if shrinks_line:
+        k, values = len(both), basis.pieces[4::4] @ both
+        centred = basis.knots - basis.knots[0]
+        centred -= centred.mean()
+        null = np.array([centred / np.linalg.norm(centred), np.full(k, k**-0.5)])
+        # The root of the penalty's least positive eigenvalue, as the reciprocal of a largest one keeps its digits.
+        least = 1 / singular(values[:, :-1] - null.T @ (null @ values[:, :-1]))[1][0]
+        extra = null * (least * np.sqrt([[0.1], [0.01]]))
+        penalised = both @ inverse_upper(triangle(np.vstack([np.eye(k - 2, k - 1), extra @ values])))
+        root, free = np.vstack([root, extra]), both[:, :0]
+    return free, penalised, float(np.abs(root.T @ root).sum(axis=0).max())
+
+
+@inner
+def _gap(gaps: Floats, j: int) -> float:
+    """From knot j to the next. Natural ends behave as if the end gaps were repeated."""
+    return float(gaps[min(max(j + 1, 1), gaps.size - 2)])
+
+
+@inner
+def _side(gaps: Floats, j: int) -> float:
+    """The length of the control polygon's side from coefficient j to the next."""
+    return (_gap(gaps, j - 1) + _gap(gaps, j) + _gap(gaps, j + 1)) / 3
+
+
+@inner
+def _pieces(gaps: Floats) -> Floats:
+    k = gaps.size - 1
+    pieces = np.zeros((4 * (k + 1), k))
+    for j in range(k - 1):
+        before, own, after, whole = _gap(gaps, j - 1), _gap(gaps, j), _gap(gaps, j + 1), 3 * _side(gaps, j)
+        row = 4 * j + 4
+        pieces[row + 1, j], pieces[row + 1, j + 1] = (own + after) / whole, before / whole
+        pieces[row + 2, j], pieces[row + 2, j + 1] = after / whole, (before + own) / whole
+    for j in range(1, k - 1):
+        before, own, row = gaps[j], gaps[j + 1], 4 * j + 4
+        for i in range(j - 1, j + 2):
+            value = (own * pieces[row - 2, i] + before * pieces[row + 1, i]) / (before + own)
+            pieces[row - 1, i] = pieces[row, i] = value
+    pieces[4, 0] = pieces[4 * k - 1, k - 1] = 1.0
+    for point in range(4):
+        left, right = gaps[0] * (3 - point) / (3 * _side(gaps, 0)), gaps[k] * point / (3 * _side(gaps, k - 2))
+        pieces[point, 0], pieces[point, 1] = 1 + left, -left
+        pieces[4 * k + point, k - 1], pieces[4 * k + point, k - 2] = 1 + right, -right
+    return pieces
+
+
+@kernel
+def _matrices(gaps: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """`pieces` and `line`; the functions with f'' = 1 at one inner knot and 0 at the others; inv(U); and D.
+
+    The second derivatives at the inner knots are inv(B) D b, for values b at the knots, and B = U'U is tridiagonal.
+    """
+    k = gaps.size - 1
+    line, middle = np.zeros(k), k // 2
+    for j in range(middle, k - 1):
+        line[j + 1] = line[j] + _side(gaps, j)
+    for j in range(middle - 1, -1, -1):
+        line[j] = line[j + 1] - _side(gaps, j)
+    ramps, root_inverse, differences = np.zeros((k, k - 2)), np.zeros((k - 2, k - 2)), np.zeros((k - 2, k))
+    above = 0.0
+    for j in range(k - 2):
+        before, after = gaps[j + 1], gaps[j + 2]
+        for i in range(k):
+            # Each bends away from the middle, so that a wide gap at one end does not swamp the rest.
+            outward = line[i] - line[j + 1] if j + 1 >= middle else line[j + 1] - line[i]
+            ramps[i, j] = max(outward, 0.0) * (before + after) / 2
+        diagonal = np.sqrt((before + after) / 3 - above**2)
+        for i in range(j):
+            root_inverse[i, j] = -root_inverse[i, j - 1] * above / diagonal
+        root_inverse[j, j], above = 1 / diagonal, after / 6 / diagonal
+        differences[j, j], differences[j, j + 1], differences[j, j + 2] = 1 / before, -1 / before - 1 / after, 1 / after
+    return _pieces(gaps), line, ramps, root_inverse, differences
+
+
+@kernel
+def _from_knot_values(gaps: Floats, curvatures: Floats) -> Floats:
+    """The coefficients from the values at the knots, given the inner second derivatives from them."""
+    k = gaps.size + 1
+    coefficients = np.zeros((k, k))
+    coefficients[0, 0] = coefficients[k - 1, k - 1] = 1.0
+    for j in range(1, k - 1):
+        before, after = gaps[j - 1], gaps[j]
+        for i in range(k):
+            here, beyond = curvatures[j - 1, i], curvatures[j, i] if j < k - 2 else 0.0
+            slope = (int(i == j + 1) - int(i == j)) / after - after * (2 * here + beyond) / 6
+            coefficients[j, i] = int(i == j) + (after - before) * slope / 3 - before * after * here / 6
+    return coefficients
