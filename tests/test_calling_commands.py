@@ -70,6 +70,11 @@ def test_options_reach_the_request(fitq, tmp_path):
     assert column((tmp_path / "p.csv").read_text(), "sd") == job["result"]["predictions"]["sd"]
 
 
+def test_several_models_are_compared(fitq):
+    printed, _ = fitq(f"{FIT} lasso -o lambdas=[9] -o cv=null -m ols --folds 4")
+    assert [line.split("  ")[0] for line in printed.splitlines()[4:6]] == ["ols", "lasso lambdas=[9] cv=null"]
+
+
 def test_formulas_stay_text_and_negative_numbers_stay_numbers(fitq, tmp_path):
     (tmp_path / "t.csv").write_text(CSV.replace("x,z,y", '=1+1,"a;@b",y'))
     printed, _ = fitq(f"{FIT} ols --coefficients c.csv --predict t.csv")
@@ -78,6 +83,15 @@ def test_formulas_stay_text_and_negative_numbers_stay_numbers(fitq, tmp_path):
     assert min(ESTIMATES) < 0
     assert column(saved, "estimate") == pytest.approx(ESTIMATES)
     assert column(printed, "row") == list(range(1, 21))
+
+
+def test_upload_parameters_and_plots(fitq, tmp_path):
+    (tmp_path / "t.csv").write_text("day,y\n01/02/2024,1\n02/02/2024,3.1\n03/02/2024,5\n")
+    assert "--read NAME=VALUE" in fitq(f"{FIT} ols", 2)[1]
+    result = json.loads(fitq(f"{FIT} ols --read date_format=%d/%m/%Y --plots p --plot-format svg --json")[0])["result"]
+    assert result["coefficients"][1]["estimate"] == pytest.approx(2)
+    saved = {path.stem for path in (tmp_path / "p").glob("*.svg") if "</svg>" in path.read_text()}
+    assert saved == set(result["plots"]) != set()
 
 
 def test_mistakes_have_their_exit_code_and_way_out(fitq, tmp_path):
@@ -97,7 +111,7 @@ def test_ctrl_c_cancels_the_job(start, api):
         return api.get("/v1/jobs", params={"label": "stop:me", "status": status}).json()["items"]
 
     process = start(f"{ENDLESS} --set labels.stop=me", url=api.base_url)
-    wait_for(lambda: any(job["progress"]["done"] > 5000 for job in jobs("running")), 60)
+    wait_for(lambda: any(job["progress"]["done"] > 2000 for job in jobs("running")), 60)
     process.send_signal(signal.SIGINT)
     finish(process, 130)
     assert len(jobs("cancelled")) == 1

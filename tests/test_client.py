@@ -186,7 +186,7 @@ def test_names_stay_text_in_a_terminal_and_a_notebook(client):
     html = fit._repr_html_()
     assert "<script>" not in html
     assert "&lt;script&gt;" in html
-    assert html.count('src="data:image/png;base64,iVBOR') == len(fit.plots)
+    assert html.count('src="data:image/png;base64,iVBOR') == len(fit.plots) > 0
 
 
 def test_it_needs_nothing_of_the_service():

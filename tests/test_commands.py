@@ -3,6 +3,7 @@
 import signal
 import socket
 import stat
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -45,13 +46,11 @@ def test_a_part_that_dies_is_started_again(tmp_path):
 
 
 def test_the_private_redis_is_out_of_other_users_reach(service):
-    listeners = [
-        connection.laddr
-        for process in service.descendants()
-        for connection in process.net_connections()
-        if connection.status == "LISTEN"
-    ]
-    assert set(listeners) == {("127.0.0.1", service.api.base_url.port)}
+    def listening():
+        with suppress(psutil.NoSuchProcess):  # the process of a job that another test cancelled
+            return [c.laddr for each in service.descendants() for c in each.net_connections() if c.status == "LISTEN"]
+
+    assert set(wait_for(listening)) == {("127.0.0.1", service.api.base_url.port)}
     data = service.log.with_name("data")
     assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (data, *data.glob("appendonlydir/*")))
     assert service.api.metrics()["fitq_store_cap_bytes"] == psutil.virtual_memory().total // 4

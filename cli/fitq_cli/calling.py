@@ -99,8 +99,10 @@ def run(arguments: Namespace) -> None:
     except BrokenPipeError:  # as after `| head`; Python would complain again as it flushes on exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(BY_SIGNAL + signal.SIGPIPE)
-    except (fitq.FitqError, OSError, ValueError) as error:
+    except (fitq.FitqError, OSError, TypeError, ValueError) as error:
         output.say(f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error)
         if isinstance(error, fitq.Refused) and error.status == 401:
             output.say("set FITQ_API_KEY to the secret of a key")
+        elif isinstance(error, fitq.FitqError) and "parameter" in error.detail:
+            output.say("an upload parameter is given as --read NAME=VALUE")
         sys.exit(_exit_code(error))
