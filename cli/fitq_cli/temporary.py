@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from fitq import Unreachable
+from fitq import FitqError, Unreachable
 from fitq_cli.parts import Part, api_part, worker_part
 
 LOG_LINES = 10
@@ -33,12 +33,14 @@ def temporary_service(workers: int) -> Iterator[tuple[str, str]]:
             cleanup.callback(part.kill)
             parts.append(part)
 
+        def with_log(message: str) -> str:
+            lines = (folder / "log").read_text(errors="replace").splitlines()[-LOG_LINES:]
+            return "\n".join([message, *dict.fromkeys(line.removeprefix("fitq: ") for line in lines)])
+
         def check(*_: object) -> None:
             if stopped := next((part for part in parts if not part.is_alive), None):
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                lines = (folder / "log").read_text(errors="replace").splitlines()[-LOG_LINES:]
-                messages = dict.fromkeys(line.removeprefix("fitq: ") for line in lines)
-                raise Unreachable("stopped", "\n".join([f"{stopped.name} stopped", *messages]))
+                raise Unreachable("stopped", with_log(f"{stopped.name} stopped"))
 
         # These two take a second to load, which is time enough to find and start Redis.
         keep(worker_part(workers, environment, "--lazy", log=log))
@@ -53,4 +55,9 @@ def temporary_service(workers: int) -> Iterator[tuple[str, str]]:
         signal.signal(signal.SIGALRM, lambda *_: os.write(2, f"{SLOW}\n".encode()))
         signal.alarm(SLOW_SECONDS)
         cleanup.callback(signal.alarm, 0)
-        yield url, key
+        try:
+            yield url, key
+        except FitqError as error:
+            if error.code == "internal_error":  # it points to the log, which is about to go
+                error.detail = with_log(error.detail)
+            raise
