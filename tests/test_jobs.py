@@ -147,6 +147,11 @@ def test_malformed_json_is_400(api, body):
     problem(api.post("/v1/jobs", content=body), 400, "malformed_json")
 
 
+def test_a_wrong_option_is_the_only_error_even_if_a_default_depends_on_it(api):
+    errors = problem(api.post("/v1/jobs", json=small_fit({"alpha": 2})), 422, "invalid_request")["errors"]
+    assert [error["pointer"] for error in errors] == ["/model/alpha"]
+
+
 def test_other_mistakes_are_problems_too(api):
     problem(api.get("/v1/jobs/never-issued"), 404, "not_found")
     problem(api.post("/v1/jobs", json=small_fit(data={"dataset": "never-issued"})), 404, "not_found")

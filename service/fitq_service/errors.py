@@ -72,6 +72,8 @@ def _explain(error: ErrorDetails) -> str:
 
 
 def invalid_request(details: Sequence[ErrorDetails]) -> Refusal:
+    # A default that depends on a wrong field is no mistake of its own.
+    details = [error for error in details if error["type"] != "default_factory_not_called"]
     errors: list[FieldError] = [
         {"pointer": pointer(*_place(error)), "detail": _explain(error)} for error in details[:MOST_ERRORS]
     ]

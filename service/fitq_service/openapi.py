@@ -30,13 +30,17 @@ _COLUMNS = {
     "site": ["north", "south"] * 6,
     "yield": [3.1, 5.9, 7.2, 8.8, 10.1, 13.4, 14.2, 17.5, 19.0, 21.3, 22.4, 25.6],
 }
-_FITS: dict[str, tuple[str, dict[str, Any]]] = {
-    "lasso": ("Lasso, tuned by 3-fold cross-validation", {"cv": {"folds": 3}}),
-    "elastic_net": (
-        "Elastic net on a quadratic model",
-        {"alpha": 0.5, "terms": "quadratic", "select": "1se"},
-    ),
-    "ridge": ("Ridge at one lambda", {"alpha": 0, "lambdas": [0.5], "cv": None}),
+_DOSE = {"predictors": ["dose"]}
+_EXAMPLES: dict[str, dict[str, Any]] = {
+    "Lasso, tuned by 3-fold cross-validation": {"model": {"kind": "lasso", "cv": {"folds": 3}}},
+    "Elastic net on a quadratic model": {"model": {"kind": "lasso", "alpha": 0.5, "terms": "quadratic"}},
+    "Least squares with prediction intervals": {"model": {"kind": "ols"}, "predict": {"interval": "prediction"}},
+    "Spline": {"model": {"kind": "spline", "smooths": [{"column": "dose", "k": 5}]}},
+    "Local regression": {"model": {"kind": "local"}} | _DOSE,
+    "Gaussian process": {"model": {"kind": "gp"}} | _DOSE,
+    "SVEM": {"model": {"kind": "svem", "terms": "quadratic"}},
+    "Bootstrap": {"task": "monte_carlo", "repetitions": 200, "vary": {"by": "bootstrap"}, "model": {"kind": "ols"}},
+    "Comparison": {"task": "compare", "models": {"plain": {"kind": "ols"}, "lasso": {"kind": "lasso"}}},
 }
 
 
@@ -74,10 +78,7 @@ def _upload_formats() -> dict[str, Any]:
 
 def _fit_examples() -> dict[str, Any]:
     shared = {"data": {"columns": _COLUMNS}, "response": "yield", "seed": 1}
-    return {
-        name: {"summary": summary, "value": {**shared, "model": {"kind": "lasso", **options}}}
-        for name, (summary, options) in _FITS.items()
-    }
+    return {name: {"summary": name, "value": shared | fields} for name, fields in _EXAMPLES.items()}
 
 
 _PREFER = _header("Prefer", "`wait=N` holds the answer until the job ends or N seconds (at most 60) pass.")

@@ -1,6 +1,5 @@
 """Forward selection: add the term that lowers the weighted squared error most. A factor's columns enter together."""
 
-
 from fitq_core.arrays import Floats, Ints
 from fitq_core.solvers.compiled import inner
 from fitq_core.solvers.sweeps import TIE, Path, Tableau, enter_each, moment, record
