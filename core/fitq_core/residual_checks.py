@@ -9,6 +9,8 @@ from fitq_schemas.problems import quoted
 Z_SCORE = 3.3
 # With many rows any misfit is significant; below this share of the residual variance it is not worth a warning.
 LEAST_SHARE = 0.01
+# So many rows show a pattern of that share plainly.
+ENOUGH_ROWS = 20_000
 NEIGHBOURS = 1000
 # Steps of the golden ratio sample a table evenly, whatever period its rows repeat with.
 _SAMPLE = np.arange(128) * 0.6180339887498949 % 1
@@ -23,10 +25,12 @@ def residual_warnings(column: str, x: Floats, residuals: Floats, weights: Floats
     """
     sample = x[(_SAMPLE * x.size).astype(np.intp)]
     sample.sort()
-    unit, low, high = residual_unit(residuals, weights), float(sample[1]), float(sample[-2])
+    step = x.size // ENOUGH_ROWS | 1
+    some_x, some_residuals, some_weights = (np.ascontiguousarray(each[::step]) for each in (x, residuals, weights))
+    unit, low, high = residual_unit(some_residuals, some_weights), float(sample[1]), float(sample[-2])
     if not (unit > 0 and high - low > NARROWEST):
         return {}
-    share = broad_pattern(x, residuals, weights, unit, low, high, Z_SCORE)
+    share = broad_pattern(some_x, some_residuals, some_weights, unit, low, high, Z_SCORE)
 
     if x.size > NEIGHBOURS:
         # A stretch around the median with about that many rows; three fifths of the sample lie between 25 and 102.

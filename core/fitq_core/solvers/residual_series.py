@@ -3,10 +3,11 @@
 import numpy as np
 
 from fitq_core.arrays import Floats
+from fitq_core.solvers.bins import bin_of
 from fitq_core.solvers.compiled import inner, kernel
 
 BROAD_BINS = 512
-NARROW_BINS = 4096
+NARROW_BINS = 2048
 FEWEST_BINS = 16
 # A range below this would overflow the bins' scale.
 NARROWEST = 1e-290
@@ -18,10 +19,10 @@ def _binned(x: Floats, r: Floats, w: Floats, low: float, high: float, bins: int,
     sums, scale, middle, half = np.zeros((bins, 3)), (bins - 1) / (high - low), (low + high) / 2, (high - low) / 2
     for i in range(x.size):
         if (clamp or abs(x[i] - middle) <= half) and np.isfinite(r[i]):
-            place = np.uint32(min(max(x[i] - low, 0.0) * scale, bins - 1.0))
-            sums[place, 0] += w[i] * r[i]
-            sums[place, 1] += w[i]
-            sums[place, 2] += (w[i] * r[i]) ** 2
+            place, weight, weighted = bin_of(x[i], low, scale, bins - 1.0), w[i], w[i] * r[i]
+            sums[place, 0] += weighted
+            sums[place, 1] += weight
+            sums[place, 2] += weighted * weighted
     filled = 0
     for each in range(bins):
         for column in range(3):
@@ -103,7 +104,7 @@ def neighbour_pattern(
     """Of the rows from low to high: their count, the z score of their likeness, and the variogram at lags 1, 2, 4."""
     if high - low < NARROWEST:
         return 0, 0.0, 0.0, 0.0, 0.0
-    sums = _binned(x, r, w, low, high, NARROW_BINS, False)
+    sums = _binned(x, r, w, low, high, min(8 * x.size, NARROW_BINS), False)
     if len(sums) < FEWEST_BINS:
         return 0, 0.0, 0.0, 0.0, 0.0
     score = _likeness(_series(sums, 1, unit))[1]

@@ -9,42 +9,53 @@ from numpy.typing import NDArray
 
 from fitq_core.arrays import Floats
 from fitq_core.solvers.bezier import bernstein
+from fitq_core.solvers.bins import bin_of
 from fitq_core.solvers.compiled import inner, kernel
 
 Cells = NDArray[np.uint16]
 
-ROWS_AT_ONCE = 512
+MOST_BINS = 16_384
 inner(bernstein)
 
 
 @kernel
 def drop_repeats(ordered: Floats) -> int:
     """Move the distinct values to the front, and count them."""
+    repeats, later = 0, ordered[1:]
+    for i in range(later.size):
+        repeats += later[i] == ordered[i]
+    if not repeats:
+        return ordered.size
     count, last = np.uint64(1), ordered[0]
-    for value in ordered[1:]:
+    for value in later:
         ordered[count] = value
         count += np.uint64(value != last)
         last = value
-    return int(count)
+    return int(ordered.size - repeats)
 
 
 @kernel
 def locate(x: Floats, knots: Floats) -> Cells:
-    """How many knots lie at or below each x. Many rows bisect in step, which leaves no branch to mispredict."""
-    first_step = 1
-    while 2 * first_step <= knots.size:
-        first_step *= 2
-    padded = np.full(2 * first_step, np.inf)
-    for j in range(knots.size):
-        padded[j + 1] = knots[j]
-    cells = np.zeros(x.size, np.uint16)
-    for start in range(0, x.size, ROWS_AT_ONCE):
-        some, found, step = x[start : start + ROWS_AT_ONCE], cells[start : start + ROWS_AT_ONCE], first_step
-        while step:
-            ahead = padded[step:]
-            for i in range(some.size):
-                found[i] += step * (some[i] >= ahead[found[i]])
-            step //= 2
+    """How many knots lie at or below each x. Only a row that shares its narrow bin with a knot needs a search."""
+    bins, middle_span = min(x.size // 8 + 2, MOST_BINS), knots[-1 - knots.size // 4] - knots[knots.size // 4]
+    # The end knots may be far outliers, which would leave all the others in one bin.
+    low, high = max(knots[0], knots[1] - 4 * middle_span), min(knots[-1], knots[-2] + 4 * middle_span)
+    last, scale, below = bins - 1.0, (bins - 1) / (high - low), np.zeros(bins + 1, np.uint16)
+    for knot in knots:
+        below[bin_of(knot, low, scale, last) + 1] += 1
+    for each in range(bins):
+        below[each + 1] += below[each]
+    cells, through = np.empty(x.size, np.uint16), below[1:]
+    for i in range(x.size):
+        place = bin_of(x[i], low, scale, last)
+        least, most = np.int64(below[place]), np.int64(through[place])
+        while least < most:
+            middle = (least + most) >> 1
+            if x[i] >= knots[middle]:
+                least = middle + 1
+            else:
+                most = middle
+        cells[i] = least
     return cells
 
 
