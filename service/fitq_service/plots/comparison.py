@@ -35,6 +35,10 @@ def ranking(figure: Figure, kept: Tree) -> None:
     axes.hlines(places, errors - paired, errors + paired, color=ACCENT, label="± 1 of the difference to the best")
     axes.plot(errors, places, "o", color=MAIN, markersize=5)
     axes.set_xlabel(measure_name(kept))
+    # In figures too, since one poor model squeezes the others together.
+    gaps = [f"{row['difference']:+.3g} ± {each:.2g}" for row, each in zip(rows, paired, strict=True)]
+    beside = axes.secondary_yaxis("right")
+    beside.set_yticks(places, ["best", *(gap.removesuffix(" ± nan") for gap in gaps[1:])])
     legend(figure, axes)
 
 
