@@ -140,7 +140,7 @@ def _solve(spec: Gp, space: Space, data: Observations, is_exact: bool, search_fo
             raise _no_likelihood()
         optimum, searched_rows = best, int(likelihood.rows)
         if is_exact:
-            matrix, is_factor = likelihood.matrices[0], likelihood.holds_factors(best.theta)
+            matrix, is_factor = likelihood.matrix, likelihood.holds_factor(best.theta)
         del likelihood
     values = space.values(optimum.theta)
     kernel, ratio = space.correlation(values), float(values[RATIO])

@@ -1,6 +1,7 @@
 """Newton's method within bounds, for a likelihood whose gradient costs three times its value."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from fitq_core.arrays import Floats
 from fitq_core.solvers.gp_likelihood import Likelihood
 
-LONGEST_STEP = 1.5
+FIRST_STEP, LONGEST_STEP = 1.5, 3.0
+SECANTS = 2
 MOST_STEPS = 100
 # A Newton step longer than this shows that the likelihood has levelled off in that hyperparameter.
 PLATEAU = 2.0
@@ -25,7 +27,7 @@ def _newton_step(gradient: Floats, curvature: Floats, least: Floats, most: Float
     """Nearly the least point of the quadratic model within these limits."""
     step, moving = np.zeros(gradient.size), np.ones(gradient.size, bool)
     # The ridge keeps each step short where the likelihood is flat, without holding back the others.
-    ridge = np.maximum(np.abs(gradient) / LONGEST_STEP - curvature.diagonal(), 0) + 1e-9 * curvature.diagonal() + 1e-12
+    ridge = np.maximum(np.abs(gradient) / FIRST_STEP - curvature.diagonal(), 0) + 1e-9 * curvature.diagonal() + 1e-12
     moving &= ~((gradient > 0) & (least >= 0) | (gradient < 0) & (most <= 0))
     damped = curvature + np.diag(np.abs(ridge))
     while moving.any():
@@ -66,39 +68,52 @@ def _leaps(likelihood: Likelihood, theta: Floats, gradient: Floats, curvature: F
     return [leap for leap in leaps if (leap != theta).any()]
 
 
-def descend(likelihood: Likelihood, start: Optimum, tolerance: float, known: Sequence[Optimum] = ()) -> Optimum:
-    """Stop after a step that promised less than `tolerance`, or on nearing an optimum that is known."""
-    space, (value, theta, _) = likelihood.space, start
-    last: tuple[Floats, Floats] | None = None
-    radius = LONGEST_STEP
+def _advance(
+    likelihood: Likelihood, at: Optimum, gradient: Floats, curvature: Floats, radius: float, tolerance: float
+) -> tuple[Optimum, float, float]:
+    """A better point within the radius, if there is one; the gain that it promised; and the next radius."""
+    space = likelihood.space
+    while True:
+        least, most = np.maximum(space.lower - at.theta, -radius), np.minimum(space.upper - at.theta, radius)
+        step = _newton_step(gradient, curvature, least, most)
+        slope, length = float(step @ gradient), float(np.abs(step).max())
+        promised = -slope - float(step @ curvature @ step) / 2
+        theta = np.clip(at.theta + step, space.lower, space.upper)
+        if (gain := at.value - (value := likelihood.value(theta))) > 0:
+            return Optimum(value, theta), promised, min(2 * radius, LONGEST_STEP) if gain > promised / 4 else length / 2
+        if not promised > tolerance or length < 1e-9:
+            return at, 0.0, radius
+        # The failure shows how much more the likelihood bends along this step.
+        radius = length / 2 if np.isfinite(value) else length / 4
+        if np.isfinite(value):
+            curvature = _with_secant(curvature, step, curvature @ step * (gain + slope) / (promised + slope))
+
+
+def descend(likelihood: Likelihood, at: Optimum, tolerance: float, known: Sequence[Optimum] = ()) -> Optimum:
+    """Stop when much less than `tolerance` is left to gain, or on nearing an optimum that is known."""
+    path: list[tuple[Floats, Floats]] = []
+    radius, last_gain = FIRST_STEP, 0.0
     for _ in range(MOST_STEPS):
         for other in known:
-            if other.value <= value and np.abs(other.theta - theta).max() < NEAR:
+            if other.value <= at.value and np.abs(other.theta - at.theta).max() < NEAR:
                 return other
-        gradient, information = likelihood.slopes(theta)
+        gradient, information = likelihood.slopes(at.theta)
         if not np.isfinite(information).all():
             break
-        curvature = information if last is None else _with_secant(information, theta - last[0], gradient - last[1])
-        last, before = (theta, gradient), value
-        while True:
-            least, most = np.maximum(space.lower - theta, -radius), np.minimum(space.upper - theta, radius)
-            step = _newton_step(gradient, curvature, least, most)
-            promised = -float(step @ (gradient + curvature @ step / 2))
-            trial = np.clip(theta + step, space.lower, space.upper)
-            if (found := likelihood.value(trial)) < value:
-                value, theta = found, trial
-                radius = min(2 * radius, LONGEST_STEP) if before - value > promised / 4 else np.abs(step).max() / 2
-                break
-            radius = np.abs(step).max() / 4
-            if not promised > tolerance or radius < 1e-9:
-                promised = 0
-                break
-        if max(promised, before - value) < tolerance:
-            for leap in _leaps(likelihood, theta, gradient, information):
-                if (found := likelihood.value(leap)) <= value:
-                    value, theta = found, leap
+        path, curvature, before = [*path[-SECANTS:], (at.theta, gradient)], information, at
+        for (theta, slope), (next_theta, next_slope) in pairwise(path):
+            curvature = _with_secant(curvature, next_theta - theta, next_slope - slope)
+        at, promised, radius = _advance(likelihood, at, gradient, curvature, radius, tolerance)
+        gain = max(promised, before.value - at.value)
+        # Where the gains fall fast, the next one can be foreseen.
+        if gain < tolerance or (gain < 4 * tolerance and gain**2 < last_gain * tolerance / 4):
+            reached = at.value
+            for leap in _leaps(likelihood, at.theta, gradient, information):
+                if (value := likelihood.value(leap)) <= at.value:
+                    at = Optimum(value, leap)
                     break
-            if before - value < 2 * tolerance:
-                return Optimum(value, theta)
-            last, radius = None, LONGEST_STEP
-    return Optimum(value, theta, converged=False)
+            if reached - at.value < tolerance:
+                return at
+            path, radius = [], FIRST_STEP
+        last_gain = gain
+    return at._replace(converged=False)

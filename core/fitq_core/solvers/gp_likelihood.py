@@ -1,4 +1,4 @@
-"""Minus the log marginal likelihood, summed over independent blocks of rows, with its gradient and curvature.
+"""Minus the log marginal likelihood, with its gradient and curvature.
 
 The covariance is s C, for C = correlation + diag(ratio / weights). With a = inv(C) y, D_j the derivative of C
 and u_j = D_j a, the gradient is (tr(inv(C) D_j) - a'u_j / s) / 2. The curvature is the average information
@@ -15,59 +15,48 @@ from fitq_core.solvers.gp_space import RATIO, Space
 
 
 class Likelihood:
-    """Each block has one matrix, which holds in turn C, its factor and its inverse."""
+    """Its one matrix holds in turn C, its factor and its inverse."""
 
-    def __init__(self, space: Space, blocks: list[Observations]) -> None:
-        self.space, self.blocks = space, blocks
-        self.size = sum(block.size for block in blocks)
+    def __init__(self, space: Space, data: Observations) -> None:
+        self.space, self.data = space, data
         # Without noise, a repeated row is no further observation.
-        self.rows = self.size if space.given.noise_sd == 0 else sum(block.rows for block in blocks)
-        self.matrices = [np.zeros((block.size, block.size), order="F") for block in blocks]
-        self.variance = np.nan
+        self.rows = data.size if space.given.noise_sd == 0 else data.rows
+        self.matrix = np.zeros((data.size, data.size), order="F")
         self._factored_at: Floats | None = None
 
-    def holds_factors(self, theta: Floats) -> bool:
+    def holds_factor(self, theta: Floats) -> bool:
         return self._factored_at is not None and np.array_equal(theta, self._factored_at)
 
     def value(self, theta: Floats) -> float:
-        values, self._factored_at = self.space.values(theta), None
+        data, values, self._factored_at = self.data, self.space.values(theta), None
         self._correlation, self._ratio = self.space.correlation(values), float(values[RATIO])
-        self._solved, self._quadratic, determinant = [], 0.0, 0.0
-        for block, matrix in zip(self.blocks, self.matrices, strict=True):
-            z = self._correlation.embed(block.x)
-            if not self._correlation.factor(z, np.maximum(self._ratio / block.weights, JITTER), matrix):
-                return np.inf
-            a, within = solve(matrix, block.y), block.within_points(self._ratio)
-            self._solved.append((z, a))
-            self._quadratic += float(block.y @ a) + within[0]
-            determinant += log_determinant(matrix) + within[1]
-        self.variance = self.space.variance(self._ratio, self._quadratic / self.rows)
-        if not (
-            self.variance > 0 and np.isfinite(found := loss(self.rows, self._quadratic, determinant, self.variance))
-        ):
+        self._z = self._correlation.embed(data.x)
+        if not self._correlation.factor(self._z, np.maximum(self._ratio / data.weights, JITTER), self.matrix):
             return np.inf
+        self._a, (self._within, determinant) = solve(self.matrix, data.y), data.within_points(self._ratio)
+        self._quadratic = float(data.y @ self._a) + self._within
+        self._variance = self.space.variance(self._ratio, self._quadratic / self.rows)
+        if not self._variance > 0:
+            return np.inf
+        found = loss(self.rows, self._quadratic, determinant + log_determinant(self.matrix), self._variance)
         self._factored_at = theta
-        return found
+        return found if np.isfinite(found) else np.inf
 
     def slopes(self, theta: Floats) -> tuple[Floats, Floats]:
         """The gradient and the curvature, at a point whose value is finite."""
-        if not self.holds_factors(theta):
+        if not self.holds_factor(theta):
             self.value(theta)
-        self._factored_at, space, s = None, self.space, self.variance
-        traces, products, information = np.zeros(theta.size), np.zeros(theta.size), np.zeros((theta.size, theta.size))
-        for block, matrix, (z, a) in zip(self.blocks, self.matrices, self._solved, strict=True):
-            lapack.dpotri(matrix, lower=1, overwrite_c=1)
-            own_traces, u = self._correlation.derivatives(block.x, z, matrix, a)
-            noise = self._ratio / block.weights
-            noise[noise < JITTER] = 0
-            traces += space.mixing @ np.append(own_traces, matrix.diagonal() @ noise + block.repeats.sum())
-            u = space.mixing @ np.vstack([u, noise * a])
-            products += u @ a
-            information += u @ blas.dsymm(1.0, matrix, u.T, lower=1)
-            if space.fits_ratio:
-                within = block.within_points(self._ratio)[0]
-                products[RATIO] += within
-                information[RATIO, RATIO] += within
+        self._factored_at, space, data, a, s = None, self.space, self.data, self._a, self._variance
+        inverse = lapack.dpotri(self.matrix, lower=1, overwrite_c=1)[0]
+        traces, u = self._correlation.derivatives(data.x, self._z, inverse, a)
+        noise = self._ratio / data.weights
+        noise[noise < JITTER] = 0
+        traces = space.mixing @ np.append(traces, inverse.diagonal() @ noise + data.repeats.sum())
+        u = space.mixing @ np.vstack([u, noise * a])
+        products, information = u @ a, u @ blas.dsymm(1.0, inverse, u.T, lower=1)
+        if space.fits_ratio:
+            products[RATIO] += self._within
+            information[RATIO, RATIO] += self._within
         if space.is_profiled:
             information -= np.outer(products, products / self._quadratic)
         elif space.is_tied:
@@ -81,6 +70,6 @@ class Likelihood:
 
     def of_pure_noise(self) -> float:
         """The value, had the rows no signal at all."""
-        quadratic = sum(float(block.weights @ block.y**2 + block.scatter.sum()) for block in self.blocks)
-        determinant = -sum(float(np.log(block.weights).sum()) for block in self.blocks)
+        data = self.data
+        quadratic, determinant = float(data.weights @ data.y**2 + data.scatter.sum()), -np.log(data.weights).sum()
         return loss(self.rows, quadratic, determinant, quadratic / self.rows) if quadratic else -np.inf

@@ -12,6 +12,7 @@ from fitq_core.solvers.gp_observations import JITTER, Observations
 # Their places after the columns' length scales. The ratio is the noise variance over the signal's.
 PERIOD, SHAPE, RATIO = -3, -2, -1
 PEAKS = 4
+SHARPENED = 10
 MOST_BINS = 2**18
 
 
@@ -84,7 +85,8 @@ class Space:
         if noise:
             return 1e-8 * noise**2 / variance, noise**2 / variance, 1e6 * noise**2 / variance
         unit = 1.0 if signal is None else variance / signal**2
-        return JITTER * min(unit, 1), 0.03 * unit, 1e4 * unit
+        # Just above the jitter, so that rounding at the bound adds none.
+        return 1.000001 * JITTER * min(unit, 1), 0.03 * unit, 1e4 * unit
 
     def values(self, theta: Floats) -> Floats:
         values = self._fixed.copy()
@@ -118,6 +120,22 @@ class Space:
             return list({theta.tobytes(): theta for theta in inside}.values())
 
         return [points(family) for family in families]
+
+    def sharpened(self, theta: Floats) -> list[list[Floats]]:
+        """For each column, starts at which it alone has a short scale: a common one for all columns would miss it."""
+        is_length = self.free < self.given.lengths.size
+        if is_length.sum() < 2:
+            return []
+        long, families = np.where(is_length, self.typical + 1, self.typical), []
+        for place in np.argsort((theta - self.typical)[is_length], kind="stable")[:SHARPENED]:
+            family = []
+            for base, shortening, cleaning in product((theta, long), (2.0, 3.2), (0.0, 3.0)[: 1 + self.fits_ratio]):
+                start = base.copy()
+                start[place] = self.typical[place] - shortening
+                start[RATIO] += cleaning if base is long else -cleaning
+                family.append(np.clip(start, self.lower, self.upper))
+            families.append(family)
+        return families
 
     def _periods(self) -> list[float]:
         """The periodogram's highest peaks, and multiples of the highest, which may be only a harmonic."""
