@@ -70,7 +70,7 @@ def fit(spec: Gp, design: Design, rng: Generator) -> Fit:
         noise_sd**2, None, spec.kernel, kernel.origin, kernel.lengths, kernel.shape, kernel.period, level, signal_sd,
         posterior.points, posterior.diagonal, posterior.weights,
         None if precision is None else lapack.dtrttp(precision, uplo="L")[0],
-    ).with_factor(posterior.factor)  # fmt: skip
+    ).with_factors(posterior.factor, precision)  # fmt: skip
 
     known = np.where(np.isinf(values), np.nan, values)
     known[space.free] = np.nan if is_flat else known[space.free]
@@ -177,8 +177,7 @@ def _approximation(data: Observations, solution: _Solution, predictor: predictor
     unexplained, ratio = solution.posterior.unexplained, float(solution.values[RATIO])
     assert unexplained is not None
     sample = shuffled(data.size)[:300]
-    errors = replace(predictor, signal_sd=1.0).with_factor(solution.posterior.factor)
-    variance = np.square(errors.mean_and_std_error(data.x[:, sample])[1]).sum()
+    variance = np.square(predictor.mean_and_std_error(data.x[:, sample])[1] / predictor.signal_sd).sum()
     return {
         "inducing_points": predictor.weights.size,
         "hyperparameter_rows": solution.searched_rows,

@@ -34,9 +34,9 @@ class Gp(Process):
     weights: Floats
     packed_precision: Floats | None  # a lower triangle, column by column; None in an exact fit
 
-    def with_factor(self, factor: Floats) -> Self:
-        """Spare it a factorisation that the fit has done. The factor is no field, and so is never stored."""
-        vars(self)["_factor"] = factor
+    def with_factors(self, factor: Floats, precision: Floats | None) -> Self:
+        """Spare it the work that the fit has done. These are no fields, and so are never stored."""
+        vars(self).update(_factor=factor, _precision=precision)
         return self
 
     @cached_property
