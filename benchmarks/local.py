@@ -43,9 +43,12 @@ def every_kernel_and_degree(n):
 
 
 def a_million_rows():
-    again, _, memory = round_trips(problem(10**6), {"model": {"kind": "local"}})
+    columns = problem(10**6)
+    again, _, memory = round_trips(columns, {"model": {"kind": "local"}})
+    limit = 3 * columns["x"].nbytes + 300e6
+    peak = f"{memory / 1e6:.0f} of {limit / 1e6:.0f} MB{'' if memory <= limit else ', MISSED'}"
     print_header("Work", "Round trip", "Peak memory")
-    print_row("Local, default search, n = 1,000,000", duration(again), f"{memory / 1e6:.0f} of 324 MB")
+    print_row("Local, default search, n = 1,000,000", duration(again), peak)
 
 
 def main(arguments):
