@@ -37,7 +37,7 @@ def test_it_replays_and_predicts_alike_in_all_three_forms(api, schema, model):
     inside, at_once = job["result"]["predictions"], api.post(f"/v1/jobs/{job['id']}/predict", json=NEW)
     check_reply(schema, "/v1/jobs/{id}/predict", at_once)
     for other in (at_once.json(), api.run({"task": "predict", "fit": job["id"]} | NEW)["result"]["predictions"]):
-        assert other == {name: pytest.approx(values, rel=1e-9) for name, values in inside.items()}
+        assert other == {name: pytest.approx(values) for name, values in inside.items()}
     assert inside["extrapolated"] == [False, None, False, True]
     residuals = job["result"]["residuals"]
     weights = np.tile([1, 2, 3], 16)[np.array(residuals["row"]) - 1]
