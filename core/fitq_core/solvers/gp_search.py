@@ -110,8 +110,7 @@ def search(space: Space, data: Observations, on_all_rows: bool) -> tuple[Optimum
     order = shuffled(data.size)
     last = data if on_all_rows or data.size <= SAMPLE else _sample(space, data, order)
     size = first = min(max(FIRST_SAMPLE, 12 * space.free.size), ALL_AT_ONCE // 2)
-    optima: list[Optimum] = []
-    is_blind = True
+    optima, is_blind = [], True
     while True:
         is_last = 1.5 * size >= last.size
         if is_last and not space.periodic:
