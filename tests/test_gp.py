@@ -173,3 +173,16 @@ def test_finds_a_short_scale_in_one_column_of_several():
     x = rng.random((3, 120))
     y = np.sin(2 * x[0]) + 2 * x[2] ** 2 + 0.3 * np.sin(60 * x[2]) + 0.01 * rng.standard_normal(120)
     assert Process(x, y, kernel="squared_exponential").summary["noise_sd"] < 0.02
+
+
+@pytest.mark.parametrize("kernel", ["squared_exponential", "periodic", "matern12"])
+def test_the_search_on_many_rows_ends_at_the_peak_of_the_dense_likelihood(kernel):
+    """The first two have a low rank, which the search exploits."""
+    x, y, weights, new = sample(kernel, "weighted", 520)
+    fit = Process(x, y, weights, kernel=kernel)
+    found = fit.hyperparameters | {"kernel": kernel}
+    assert fit.likelihood == pytest.approx(dense(x, y, weights, found, new)[0], abs=1e-6)
+    for factor in (0.9, 1.1):
+        lengths = found["length_scale"] | {"x0": found["length_scale"]["x0"] * factor}
+        for change in ({"length_scale": lengths}, {"noise_sd": found["noise_sd"] * factor**0.2}):
+            assert dense(x, y, weights, found | change, new)[0] < fit.likelihood + 0.01

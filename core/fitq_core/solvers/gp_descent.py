@@ -30,7 +30,7 @@ def _newton_step(gradient: Floats, curvature: Floats, least: Floats, most: Float
     ridge = np.maximum(np.abs(gradient) / FIRST_STEP - curvature.diagonal(), 0) + 1e-9 * curvature.diagonal() + 1e-12
     moving &= ~((gradient > 0) & (least >= 0) | (gradient < 0) & (most <= 0))
     damped = curvature + np.diag(np.abs(ridge))
-    while moving.any():
+    while moving.any() and np.isfinite(damped).all() and np.isfinite(step).all():
         pull = gradient[moving] + damped[moving][:, ~moving] @ step[~moving]
         wanted = step.copy()
         wanted[moving] = -np.linalg.lstsq(damped[moving][:, moving], pull, rcond=1e-15)[0]
@@ -41,6 +41,7 @@ def _newton_step(gradient: Floats, curvature: Floats, least: Floats, most: Float
         shares = (inside - step)[blocked] / (wanted - step)[blocked]
         first = blocked[shares.argmin()]
         step += shares.min() * (wanted - step)
+        step = np.clip(step, least, most)
         step[first], moving[first] = inside[first], False
     return step
 
@@ -98,7 +99,7 @@ def descend(likelihood: Likelihood, at: Optimum, tolerance: float, known: Sequen
             if other.value <= at.value and np.abs(other.theta - at.theta).max() < NEAR:
                 return other
         gradient, information = likelihood.slopes(at.theta)
-        if not np.isfinite(information).all():
+        if not np.isfinite(information + gradient).all():
             break
         path, curvature, before = [*path[-SECANTS:], (at.theta, gradient)], information, at
         for (theta, slope), (next_theta, next_slope) in pairwise(path):

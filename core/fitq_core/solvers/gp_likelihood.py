@@ -11,7 +11,11 @@ from scipy.linalg import blas, lapack
 from fitq_core.arrays import Floats
 from fitq_core.solvers.gp_covariance import log_determinant, solve
 from fitq_core.solvers.gp_observations import JITTER, Observations, loss
+from fitq_core.solvers.gp_reduced import Reduced, features
 from fitq_core.solvers.gp_space import RATIO, Space
+
+# Up to this size the full factor is cheap enough.
+ALWAYS_DENSE = 500
 
 
 class Likelihood:
@@ -22,32 +26,52 @@ class Likelihood:
         # Without noise, a repeated row is no further observation.
         self.rows = data.size if space.given.noise_sd == 0 else data.rows
         self.matrix = np.zeros((data.size, data.size), order="F")
-        self._factored_at: Floats | None = None
+        self._solved_at: Floats | None = None
+        self._reduced: Reduced | None = None
+        self._may_reduce = data.size > ALWAYS_DENSE
+
+    def _is_at(self, theta: Floats) -> bool:
+        return self._solved_at is not None and np.array_equal(theta, self._solved_at)
 
     def holds_factor(self, theta: Floats) -> bool:
-        return self._factored_at is not None and np.array_equal(theta, self._factored_at)
+        return self._is_at(theta) and self._reduced is None
+
+    def _solve(self) -> tuple[Floats, float] | None:
+        """inv(C) y and log|C|."""
+        noise = np.maximum(self._ratio / self.data.weights, JITTER)
+        if self._may_reduce and (found := features(self._correlation, self._z, noise)) is not None:
+            self._reduced = Reduced(found, noise)
+            return self._reduced.solve(self.data.y), self._reduced.log_determinant
+        self._reduced, self._may_reduce = None, False
+        if not self._correlation.factor(self._z, noise, self.matrix):
+            return None
+        return solve(self.matrix, self.data.y), log_determinant(self.matrix)
 
     def value(self, theta: Floats) -> float:
-        data, values, self._factored_at = self.data, self.space.values(theta), None
+        data, values, self._solved_at = self.data, self.space.values(theta), None
         self._correlation, self._ratio = self.space.correlation(values), float(values[RATIO])
         self._z = self._correlation.embed(data.x)
-        if not self._correlation.factor(self._z, np.maximum(self._ratio / data.weights, JITTER), self.matrix):
+        if (solved := self._solve()) is None:
             return np.inf
-        self._a, (self._within, determinant) = solve(self.matrix, data.y), data.within_points(self._ratio)
+        self._a, (self._within, determinant) = solved[0], data.within_points(self._ratio)
         self._quadratic = float(data.y @ self._a) + self._within
         self._variance = self.space.variance(self._ratio, self._quadratic / self.rows)
         if not self._variance > 0:
             return np.inf
-        found = loss(self.rows, self._quadratic, determinant + log_determinant(self.matrix), self._variance)
-        self._factored_at = theta
+        found = loss(self.rows, self._quadratic, determinant + solved[1], self._variance)
+        self._solved_at = theta
         return found if np.isfinite(found) else np.inf
 
     def slopes(self, theta: Floats) -> tuple[Floats, Floats]:
         """The gradient and the curvature, at a point whose value is finite."""
-        if not self.holds_factor(theta):
+        if not self._is_at(theta):
             self.value(theta)
-        self._factored_at, space, data, a, s = None, self.space, self.data, self._a, self._variance
-        inverse = lapack.dpotri(self.matrix, lower=1, overwrite_c=1)[0]
+        self._solved_at, space, data, a, s = None, self.space, self.data, self._a, self._variance
+        inverse = self.matrix
+        if self._reduced is None:
+            lapack.dpotri(inverse, lower=1, overwrite_c=1)
+        else:
+            self._reduced.invert_into(inverse)
         traces, u = self._correlation.derivatives(data.x, self._z, inverse, a)
         noise = self._ratio / data.weights
         noise[noise < JITTER] = 0

@@ -18,7 +18,8 @@ ALL_AT_ONCE = 500
 LARGEST_SCAN = 1_200
 # In log likelihood: how far behind the best an optimum may be, and still overtake it on more rows.
 MARGIN = 10.0
-ROUGH, FINE, FINEST = 0.3, 0.03, 1e-6
+ROUNDS = 5
+ROUGH, FINE, FINEST = 0.3, 0.02, 1e-6
 # Where all rows are too many: a thinned sample shows the long scales, and patches of neighbours the short ones.
 SAMPLE, PATCHES, PATCH = 3_000, 6, 200
 
@@ -56,10 +57,10 @@ def _scan(likelihood: Likelihood, families: list[list[Floats]]) -> list[Optimum]
 def _explore(likelihood: Likelihood, starts: list[Optimum], tolerance: float) -> list[Optimum]:
     space = likelihood.space
     optima = _follow(likelihood, starts + _scan(likelihood, space.starts(likelihood.data)), tolerance)
-    while optima:
+    for _ in range(ROUNDS if optima else 0):
         before = optima[0].value
         optima = _follow(likelihood, _scan(likelihood, space.sharpened(optima[0].theta))[:2], tolerance, optima)
-        if optima[0].value > before - 1:
+        if optima[0].value >= before - 1:
             break
     return optima
 
