@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from fitq_core.table import EPOCH, MOST_LISTED_IN_ALL, table_of_numbers
 from fitq_service.reading import quoting
 from fitq_service.reading.formats import JSON_LINES, XLSX
-from fitq_service.reading.text import as_utf8
+from fitq_service.reading.text import as_text
 from tests.spellings import any_spelling, random_table, workbook
 from tests.test_reading import ARROW_STREAM, as_arrow, cells, read, refusal
 
@@ -157,7 +157,7 @@ def test_short_texts_keep_every_character(charset):
     rng, marks = np.random.default_rng(0), 'x1",;\t\n #é°€µ±' + "\u2212λЖ温😀" * (charset != "cp1252")
     for _ in range(300):
         text = "".join(rng.choice(list(marks), rng.integers(1, 12))) + "ü\n"
-        assert as_utf8(text.encode(charset), None)[0].decode() == text
+        assert as_text(text.encode(charset), None)[0] == text
 
 
 def test_read_as_echoes_the_choices():
@@ -176,6 +176,14 @@ def test_the_first_sheet_with_a_table_is_read_unless_another_is_named():
     assert '"Notes", "B"' in reading.warnings[0]["detail"]
     for sheet in ("b", "3"):
         assert '"#DIV/0!" in row 2' in read(body, XLSX, sheet=sheet).table.facts.columns[0].doubt
+
+
+def test_numbers_that_a_sheet_holds_as_text():
+    rows = [["x", "y", "z"], ["1.200", "2,5", 1.234], [1.234, "NA", "broken"]]
+    table = read(workbook(A=rows), XLSX).table
+    assert (cells(table, "x"), cells(table, "y")) == ([1200, 1.234], [2.5, None])
+    assert '"broken" in row 2' in table.facts.by_name["z"].doubt
+    assert '"decimal"' in read(workbook(A=[["x"], ["1.200"], [3]]), XLSX).table.facts.columns[0].doubt
 
 
 def test_typed_times_without_an_offset_are_in_the_time_zone():

@@ -84,18 +84,20 @@ def value_name(column_type: str, value: float) -> str:
 def describe(
     name: str, column_type: str, values: Floats, texts: list[str] | None, doubt: str | None, width: int = 1
 ) -> Column:
-    """`width` is how many columns the table has."""
-    ordered = np.sort(values)
-    present = ordered[: np.searchsorted(ordered, np.nan)]
-    changes = present[1:] != present[:-1]
-    distinct = int(np.count_nonzero(changes)) + bool(present.size)
-    facts: dict[str, object] = {"missing": values.size - present.size, "distinct": distinct}
-    if present.size < values.size:
-        facts["first_missing_row"] = np.isnan(values).argmax() + 1
-    if texts is None and present.size and not doubt:
-        facts["minimum"], facts["maximum"] = present[0], present[-1]
-        if distinct <= MOST_LISTED_NUMBERS:
-            texts = [value_name(column_type, value) for value in (present[0], *present[1:][changes])]
+    """Each of `texts` occurs in some row. `width` is how many columns the table has."""
+    gaps = np.isnan(values)
+    missing = np.count_nonzero(gaps)
+    facts: dict[str, object] = {"missing": missing, "distinct": len(texts or ())}
+    if missing:
+        facts["first_missing_row"] = gaps.argmax() + 1
+    if texts is None and missing < values.size:
+        present = np.sort(values)[: values.size - missing]
+        changes = present[1:] != present[:-1]
+        facts["distinct"] = distinct = np.count_nonzero(changes) + 1
+        if not doubt:
+            facts["minimum"], facts["maximum"] = present[0], present[-1]
+            if distinct <= MOST_LISTED_NUMBERS:
+                texts = [value_name(column_type, value) for value in (present[0], *present[1:][changes])]
     room = min(MOST_LISTED_CHARACTERS, MOST_LISTED_IN_ALL // width)
     if texts is not None and len(texts) <= room and sum(map(len, texts)) + len(texts) <= room:
         facts["levels"] = texts

@@ -47,9 +47,9 @@ class Spelling:
     choices: set[tuple[str, str]] = field(default_factory=set)
 
     @classmethod
-    def of(cls, options: ReadOptions, sample: Iterable[Sequence[str]] = (), delimiter: str = ",") -> "Spelling":
+    def of(cls, options: ReadOptions, sample: Iterable[Sequence[str]], trusts_points: bool) -> "Spelling":
         shown = {asked} if (asked := asked_mark(options)) else shown_marks(sample)
-        return cls(options, min(shown) if len(shown) == 1 else None, delimiter != ";")
+        return cls(options, min(shown) if len(shown) == 1 else None, trusts_points)
 
     @property
     def plain_mark(self) -> str | None:

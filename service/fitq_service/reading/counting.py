@@ -23,7 +23,7 @@ def count_unquoted(body: bytes | memoryview, marks: bytes, enough: int) -> int:
     return total
 
 
-def count_line_ends(body: bytes) -> int:
+def count_line_ends(body: memoryview) -> int:
     """At least as many as there are, and quicker to count than cells."""
     every = np.frombuffer(body, np.uint8)
     stretches = (every[first : first + STRETCH_BYTES] for first in range(0, len(body), STRETCH_BYTES))

@@ -1,5 +1,6 @@
 """CSV and its relatives. pyarrow is told every column's type, since its own guesses misread silently."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pyarrow as pa
@@ -16,18 +17,18 @@ from fitq_service.reading.dialect import LONGEST_LINE, Dialect, find_dialect
 from fitq_service.reading.header import check_last_row, named_places
 from fitq_service.reading.numbers import GAP_SPELLINGS, are_plain
 from fitq_service.reading.quoting import has_plain_quotes, tidied_rows
-from fitq_service.reading.text import as_utf8
+from fitq_service.reading.text import as_text
 
 BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN = 2**20, 2**13
 
 
-def _check_cells(body: bytes, dialect: Dialect, settings: Settings) -> None:
+def _check_cells(body: memoryview, dialect: Dialect, settings: Settings) -> None:
     """Every cell but the last ends in a delimiter or a line's end."""
     width = len(dialect.header)
-    marks = dialect.delimiter.encode() + (b"\n" if b"\n" in body else b"\r")
+    marks = dialect.delimiter.encode() + (b"\r" if body[dialect.start - 1] == ord("\r") else b"\n")
     if len(body) > settings.max_cells:
         check_shape(
-            count_unquoted(memoryview(body)[dialect.start :], marks, settings.max_cells + width) // width,
+            count_unquoted(body[dialect.start :], marks, settings.max_cells + width) // width,
             width,
             settings,
         )
@@ -84,14 +85,18 @@ def _read_rows(rows: memoryview, dialect: Dialect, spelling: Spelling, is_tidied
     return table if (blank := _blank_rows(table)) is None else table.filter(pc.invert(blank))
 
 
-def _read_table(body: bytes, dialect: Dialect, spelling: Spelling, settings: Settings) -> pa.Table:
+def _read_table(body: memoryview, dialect: Dialect, spelling: Spelling, settings: Settings) -> pa.Table:
     width = len(dialect.header)
     check_shape(0, width, settings)
     if len(body) > settings.max_cells and count_line_ends(body) * width > settings.max_cells:
         _check_cells(body, dialect, settings)
-    if dialect.delimiter != " " and has_plain_quotes(body, dialect):
-        with suppress(pa.ArrowInvalid):
-            return _read_rows(memoryview(body)[dialect.start :], dialect, spelling, is_tidied=False)
+    if dialect.delimiter != " ":
+        with ThreadPoolExecutor(1) as beside, suppress(pa.ArrowInvalid):
+            is_plain = beside.submit(has_plain_quotes, body, dialect)
+            table = _read_rows(body[dialect.start :], dialect, spelling, is_tidied=False)
+            if is_plain.result():
+                return table
+            del table
     _check_cells(body, dialect, settings)
     try:
         return _read_rows(memoryview(tidied_rows(body, dialect, settings)), dialect, spelling, is_tidied=True)
@@ -103,10 +108,13 @@ def _cells(column: pa.ChunkedArray, spelling: Spelling) -> Cells:
     return numbers(column.to_numpy()) if column.type == pa.float64() else from_untyped(column, spelling)
 
 
-def read_delimited(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
-    body, charset = as_utf8(body, options.charset)
+def read_delimited(file: bytes, settings: Settings, options: ReadOptions) -> Reading:
+    text, charset = as_text(file, options.charset)
+    # pyarrow's allocator makes this copy in a fraction of the time of text.encode().
+    body = memoryview(pa.array([text], pa.large_string()).buffers()[-1]).cast("B")
+    del text
     dialect = find_dialect(body, options, settings)
-    spelling = Spelling.of(options, zip(*dialect.sample, strict=True), dialect.delimiter)
+    spelling = Spelling.of(options, zip(*dialect.sample, strict=True), trusts_points=dialect.delimiter != ";")
     strings = _read_table(body, dialect, spelling, settings)
     check_shape(strings.num_rows, strings.num_columns, settings)
 

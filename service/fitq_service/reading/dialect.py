@@ -18,7 +18,7 @@ from fitq_service.reading.numbers import GAPS, is_number
 DELIMITERS = "\t;|,"
 NAMED_DELIMITERS = {"tab": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 LONGEST_LINE = 2**24
-SAMPLE_BYTES, FEWEST_LINES = 2**17, 8
+SAMPLE_BYTES, SAMPLE_CELLS, FEWEST_LINES = 2**16, 2000, 8
 OTHER_FORMATS = "if it is JSON, Parquet, Arrow or xlsx, say so in Content-Type"
 
 LINE = re.compile(rb"[^\r\n]*+(?:\r\n?+|\n)|[^\r\n]++")
@@ -38,7 +38,7 @@ class Dialect:
     warnings: list[Notice]
 
 
-def _first_lines(body: bytes, start: int) -> list[bytes]:
+def _first_lines(body: memoryview, start: int) -> list[bytes]:
     lines: list[bytes] = []
     for line in islice(LINE.finditer(body, start), SAMPLE_ROWS):
         if line.end() - line.start() > LONGEST_LINE:
@@ -92,7 +92,7 @@ def _widened(header: list[str], rows: list[list[str]], is_quoted: bool) -> list[
     return header
 
 
-def find_dialect(body: bytes, options: ReadOptions, settings: Settings) -> Dialect:
+def find_dialect(body: memoryview, options: ReadOptions, settings: Settings) -> Dialect:
     declared = SEP_LINE.match(body)
     skipped = max(options.skip_rows or 0, bool(declared))
     start = max((line.end() for line in islice(LINE.finditer(body), skipped)), default=0)
@@ -112,7 +112,7 @@ def find_dialect(body: bytes, options: ReadOptions, settings: Settings) -> Diale
     rows, after = [record for record in records[place + 1 :] if any(record)], before[place + 1]
     is_quoted = all(line.startswith('"') for line in lines[before[place] : after + 1])
     header = _widened(records[place], rows, is_quoted and "" not in records[place])
-    sample = [row for row in rows if len(row) == len(header)]
+    sample = [row for row in rows if len(row) == len(header)][: max(FEWEST_LINES, SAMPLE_CELLS // len(header))]
     start += sum(map(len, raw[:after]))
     warnings = skipped_titles(records[:place])
     return Dialect(delimiter, skipped + before[place], start, skipped + after + 1, header, sample, warnings)

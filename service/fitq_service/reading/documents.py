@@ -18,10 +18,10 @@ from fitq_schemas.settings import Settings
 from fitq_service.reading.assembly import Reading, assemble, check_shape, unreadable
 from fitq_service.reading.cells import Cells, Spelling, from_text, from_untyped, unusable
 from fitq_service.reading.counting import count_unquoted
-from fitq_service.reading.text import as_utf8
+from fitq_service.reading.text import as_text
 
 AS_FOUND = ReadOptions()
-BETWEEN_RECORDS = re.compile(rb"\}([ \t]*+[\r\n]\s*+)(?=\{)")
+BETWEEN_RECORDS = re.compile(rb"\}(?=[ \t]*+[\r\n]\s*+\{)")
 
 
 def _unescaped(body: bytes) -> bytes:
@@ -128,16 +128,21 @@ def _read_document(document: Any, settings: Settings, options: ReadOptions) -> R
     raise unreadable('a JSON table is {"columns": {name: [...]}}, {"rows": [{...}]} or a list of records')
 
 
+def _recoded(body: bytes, options: ReadOptions) -> tuple[bytes, str]:
+    text, charset = as_text(body, options.charset)
+    return text.encode(), charset
+
+
 def read_json(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
-    body, charset = as_utf8(body, options.charset)
+    body, charset = _recoded(body, options)
     reading = _read_document(parse_json(body, settings), settings, options)
     return replace(reading, read_as={**reading.read_as, "charset": charset})
 
 
 def read_json_lines(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
     """As one list, whose lines are the file's, so that an error names the right one."""
-    body, charset = as_utf8(body, options.charset)
+    body, charset = _recoded(body, options)
     _check_values(_unescaped(body), settings, 0)
-    listed = b"[" + BETWEEN_RECORDS.sub(rb"},\1", body) + b"]"
+    listed = b"[" + BETWEEN_RECORDS.sub(b"},", body) + b"]"
     reading = read_rows(parse_json(listed, settings), settings, options)
     return replace(reading, read_as={**reading.read_as, "format": "jsonl", "charset": charset})

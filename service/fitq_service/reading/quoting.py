@@ -17,18 +17,22 @@ LINE_END = re.compile(rb"[\r\n]|\Z")
 SPACE_AFTER_QUOTES = r'(?:^|(?<=[{0}\r\n])) *+("(?:[^"]++|"")*+") *+'
 
 
-def has_plain_quotes(body: bytes, dialect: Dialect) -> bool:
+def has_plain_quotes(body: memoryview, dialect: Dialect) -> bool:
     """Whether every quote opens or closes a whole cell on one line, or is doubled inside one."""
     borders = np.zeros(256, bool)
     borders[[ord(dialect.delimiter), QUOTE, LINE_FEED, RETURN]] = True
     end = dialect.start
-    while (first := body.find(b'"', end)) >= 0:
+    while (first := end) < len(body):
         end = next(LINE_END.finditer(body, min(first + STRETCH_BYTES, len(body)))).start()
         stretch = np.frombuffer(body, np.uint8)[first - 1 : end + 1]
-        quotes = np.flatnonzero(stretch == QUOTE)
-        neighbours = np.concatenate([stretch[quotes[::2] - 1], stretch.take(quotes[1::2] + 1, mode="clip")])
-        line_ends = np.flatnonzero((stretch == LINE_FEED) | (stretch == RETURN))
-        if quotes.size % 2 or not borders[neighbours].all() or (np.searchsorted(quotes, line_ends) & 1).any():
+        if not (stretch == QUOTE).any():
+            continue
+        marks = np.flatnonzero((stretch == QUOTE) | (stretch == LINE_FEED) | (stretch == RETURN))
+        places = np.flatnonzero(stretch[marks] == QUOTE)
+        opening, closing = places[::2], places[1::2]
+        if opening.size != closing.size or (closing - opening > 1).any():
+            return False
+        if not (borders[stretch[marks[opening] - 1]] & borders[stretch.take(marks[closing] + 1, mode="clip")]).all():
             return False
     return True
 
@@ -71,9 +75,9 @@ def _checked_rows(text: str, dialect: Dialect, settings: Settings) -> Iterator[l
         raise unreadable(detail) from None
 
 
-def tidied_rows(body: bytes, dialect: Dialect, settings: Settings) -> bytes:
+def tidied_rows(body: memoryview, dialect: Dialect, settings: Settings) -> bytes:
     """The rows written again in a form that pyarrow cannot misread, unless one is at fault."""
-    text, tidy = str(memoryview(body)[dialect.start :], "utf-8"), io.StringIO()
+    text, tidy = str(body[dialect.start :], "utf-8"), io.StringIO()
     if dialect.delimiter != " " and '" ' in text:
         text = re.sub(SPACE_AFTER_QUOTES.format(re.escape(dialect.delimiter)), r"\1", text)
     csv.writer(tidy, delimiter=dialect.delimiter).writerows(_checked_rows(text, dialect, settings))

@@ -11,7 +11,7 @@ from fitq_schemas.problems import Refusal
 CHARSETS = ["utf_8", "utf_16", "cp1252"]
 
 
-def as_utf8(body: bytes, charset: str | None) -> tuple[bytes, str]:
+def as_text(body: bytes, charset: str | None) -> tuple[str, str]:
     """The text, without a byte-order mark, and the charset that it came in."""
     # A probe of one byte lets the first candidate that decodes win: probing more takes UTF-8's minus for Windows-1252.
     match = from_bytes(
@@ -24,4 +24,4 @@ def as_utf8(body: bytes, charset: str | None) -> tuple[bytes, str]:
             f"the file is not text in {charset or 'UTF-8, UTF-16 or Windows-1252'}; name its encoding in the parameter "
             '"charset" or, if it is Parquet, Arrow or xlsx, say so in Content-Type',
         )
-    return match.output(), codecs.lookup(match.encoding).name
+    return str(match), codecs.lookup(match.encoding).name

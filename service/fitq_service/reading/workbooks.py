@@ -5,6 +5,7 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import reduce
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
@@ -24,6 +25,7 @@ from fitq_service.reading.header import SAMPLE_ROWS, check_last_row, find_header
 STRETCH_BYTES = 2**20
 # A loaded cell takes up to this many times the bytes of its XML.
 GROWTH = 4
+NUMBERS = (int, float)
 FILLED_COLUMN = re.compile(rb' r="([A-Z]{1,7})[0-9]+"[^>/]*>')
 LAST_FILLED_ROW = re.compile(rb'(?s).* r="[A-Z]{1,7}([0-9]{1,12})"[^>/]*>')
 
@@ -85,13 +87,13 @@ def _choose_sheet(workbook: CalamineWorkbook, asked: str | None) -> tuple[Calami
     return chosen, [{"code": "other_sheets", "detail": detail}] if others else []
 
 
-def _spelt(cell: Any, decimal: str = ".") -> str:
+def _spelt(cell: Any) -> str:
     if isinstance(cell, str):
         return cell.strip()
     if isinstance(cell, bool):
         return str(cell).lower()
     if isinstance(cell, int | float):
-        return value_name("number", cell).replace(".", decimal)
+        return value_name("number", cell)
     return "" if cell is None else cell.value if isinstance(cell, CellError) else str(cell)
 
 
@@ -99,12 +101,22 @@ def _is_filled(cell: Any) -> bool:
     return bool(cell.strip()) if isinstance(cell, str) else cell is not None
 
 
+def _texts(values: Sequence[Any]) -> list[str]:
+    return ["" if type(cell) in NUMBERS else _spelt(cell) for cell in values]
+
+
 def _cells(values: Sequence[Any], spelling: Spelling) -> Cells:
-    if set(map(type, values)) <= {int, float, type(None)}:
+    """A cell that the sheet holds as a number owes nothing to the spelling of those that it holds as text."""
+    kinds = set(map(type, values))
+    if kinds <= {*NUMBERS, type(None)}:
         return numbers(np.array(values, float))
-    return from_untyped(
-        pa.array([_spelt(cell, spelling.decimal or ".") for cell in values], pa.large_string()), spelling
-    )
+    cells = from_untyped(pa.array(_texts(values), pa.large_string()), spelling)
+    if kinds.isdisjoint(NUMBERS):
+        return cells
+    if cells.type == "number":
+        return numbers(np.array([v if type(v) in NUMBERS else x for v, x in zip(values, cells.values, strict=True)]))
+    mixed = from_untyped(pa.array(map(_spelt, values), pa.large_string()), Spelling(ReadOptions(), "."))
+    return replace(mixed, doubt=mixed.doubt or cells.doubt) if mixed.type == "text" else cells
 
 
 def read_workbook(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
@@ -121,7 +133,7 @@ def read_workbook(body: bytes, settings: Settings, options: ReadOptions) -> Read
     check_shape(len(rows), len(header), settings)
     columns = list(zip(*rows, strict=True))
     places, dropped = named_places(header, lambda place: not (rows and any(map(_is_filled, columns[place]))))
-    spelling = Spelling.of(options)
+    spelling = Spelling.of(options, (_texts(column[:SAMPLE_ROWS]) for column in columns), trusts_points=False)
     table = assemble(
         [header[place] for place in places], len(rows), lambda place: _cells(columns[places[place]], spelling)
     )
