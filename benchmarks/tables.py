@@ -77,6 +77,10 @@ def _pyarrow(body, delimiter=",", decimal="."):
     return csv.read_csv(pa.BufferReader(body), **options)
 
 
+def _orjson_lines(body):
+    return [*map(orjson.loads, body.splitlines())]
+
+
 def _calamine(body):
     return CalamineWorkbook.from_filelike(io.BytesIO(body)).get_sheet_by_index(0, load_merged_cells=False).to_python()
 
@@ -90,9 +94,7 @@ FILES = {
         CSV, lambda: _csv(_mixed).translate(bytes.maketrans(b",.", b";,")), lambda body: _pyarrow(body, ";", ","), None,
     ),
     "JSON, 10,000 x 100": (JSON, lambda: _json(_numbers(10_000, 100)), orjson.loads, None),
-    "JSON Lines, 10,000 x 100": (
-        JSON_LINES, lambda: _json_lines(_numbers(10_000, 100)), lambda body: [*map(orjson.loads, body.splitlines())], None,
-    ),
+    "JSON Lines, 10,000 x 100": (JSON_LINES, lambda: _json_lines(_numbers(10_000, 100)), _orjson_lines, None),
     "xlsx, 10,000 x 20": (XLSX, lambda: _workbook(_numbers(10_000, 20)), _calamine, None),
     "Arrow, 10,000 x 100": (ARROW, lambda: _arrow(_numbers(10_000, 100)), None, None),
 }  # fmt: skip

@@ -62,6 +62,8 @@ def test_every_spelling_gives_the_same_fit(api):
         (column("1.250", "2.500"), {"decimal": ","}, [1250, 2500]),
         (column("1.250", "2.500"), {"decimal": "."}, [1.25, 2.5]),
         (column("1,250", "2"), {"thousands": ","}, [1250, 2]),
+        (column("1.250", "960.000", delimiter="\t"), {}, [1.25, 960]),
+        ("x,y\na,b\n\nc,d\ne,5\nf,g\n", {}, ["a", "c", "e", "f"]),
         (column("1.250", "0.500"), {}, [1.25, 0.5]),
         (column("1.250", "2.500", delimiter=","), {}, [1.25, 2.5]),
         (column("\u22121,5e3", "12 345,5"), {}, [-1500, 12345.5]),
@@ -107,6 +109,9 @@ def test_cells(text, parameters, expected):
     [
         (column("1.250", "2.500"), '"decimal"'),
         (column("1,250", "2"), '"decimal"'),
+        (column("1.250", "960", delimiter="\t"), '"decimal"'),
+        (column(*(f"{price}.5 €" for price in range(500))), "not a plain number"),
+        (column(*(f"13. März {year}" for year in range(1500, 2000))), '"date_format"'),
         (column('"1,250"', delimiter=","), '"decimal"'),
         (column("1,5", "2,5", "3.5"), '"3.5" in row 3'),
         (column(*["1,5"] * 300, "1.250,5", "broken"), '"broken" in row 302'),

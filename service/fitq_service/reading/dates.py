@@ -29,7 +29,8 @@ DATE = re.compile(
     + r"(?P<third>[0-9]{1,4})"
     r"(?:(?:t|,? +|:)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<seconds>[0-9]{2}(?:[.,][0-9]+)?))?"
     "[ \u202f]?(?:(?P<half>[ap])[.]?m[.]?)?"
-    r" ?(?P<zone>(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<ahead>[0-9]{2})(?::?(?P<minutes_ahead>[0-9]{2}))?)?))?$"
+    r" ?(?P<zone>(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<ahead>[01][0-9])(?::?(?P<minutes_ahead>[0-5][0-9]))?)?))?$",
+    re.ASCII,
 )  # fmt: skip
 ORDERS = {"ymd": "%Y{0}%m{0}%d", "dmy": "%d{0}%m{0}%Y", "mdy": "%m{0}%d{0}%Y"}
 

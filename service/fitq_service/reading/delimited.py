@@ -15,7 +15,7 @@ from fitq_service.reading.counting import count_line_ends, count_unquoted
 from fitq_service.reading.dates import moment_in
 from fitq_service.reading.dialect import LONGEST_LINE, Dialect, find_dialect
 from fitq_service.reading.header import check_last_row, named_places
-from fitq_service.reading.numbers import GAP_SPELLINGS, are_plain
+from fitq_service.reading.numbers import GAP_SPELLINGS, are_plain, may_group_by_points
 from fitq_service.reading.quoting import has_plain_quotes, tidied_rows
 from fitq_service.reading.text import as_text
 
@@ -114,7 +114,9 @@ def read_delimited(file: bytes, settings: Settings, options: ReadOptions) -> Rea
     body = memoryview(pa.array([text], pa.large_string()).buffers()[-1]).cast("B")
     del text
     dialect = find_dialect(body, options, settings)
-    spelling = Spelling.of(options, zip(*dialect.sample, strict=True), trusts_points=dialect.delimiter != ";")
+    sample = list(zip(*dialect.sample, strict=True))
+    trusts_points = dialect.delimiter == "," or (dialect.delimiter != ";" and not may_group_by_points(sample))
+    spelling = Spelling.of(options, sample, trusts_points)
     strings = _read_table(body, dialect, spelling, settings)
     check_shape(strings.num_rows, strings.num_columns, settings)
 

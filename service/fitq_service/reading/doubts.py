@@ -1,29 +1,30 @@
 """Why a column of text may really be numbers or dates, which fitting it as levels would misread."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fitq_core.arrays import Flags, Ints
 from fitq_service.reading.dates import DATE
-from fitq_service.reading.numbers import are_numbers
+from fitq_service.reading.numbers import APOSTROPHES, SPACES, are_numbers, matching
 
-DRESSED_NUMBER = (
-    r"""^[\s\p{Sc}(+\-\x{2212}\x{2013}<>'"=~]*[.,]?\d[\d\s.,;|'\x{2019}_\p{Zs}]*([eEdD][+-]?\d+)?[\s\p{Zs}\p{Sc}%)"*-]*$"""
-    r"|^[+-]?\d+[.,]\d+\s*[\pL\x{b0}][\pL/]*$|^[A-Z]{3} [+-]?\d[\d.,]*$"
+# Python and pyarrow read these patterns alike.
+MONEY, LETTER = "$\u00a2-\u00a5\u20a0-\u20bf", "a-z\u00b0\u00b5\u00c0-\u052f"
+DASHES, MONTH = "\u2212\u2013-", "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[.]?"
+DIGIT = re.compile("[0-9]")
+DRESSED_NUMBER = re.compile(
+    rf"""(?i)^[{SPACES}{MONEY}(+<>'"=~{DASHES}]*[.,]?\d[\d{SPACES}.,;|{APOSTROPHES}_]*([ed][+-]?\d+)?"""
+    rf"""[{SPACES}{MONEY}%)"*-]*$|^[+-]?\d+[.,]\d+\s*[{LETTER}][{LETTER}/]*$|^(?-i:[A-Z]{{3}}) [+-]?\d[\d.,]*$""",
+    re.ASCII,
 )
-DATE_OR_TIME = (
-    r"^\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}($|[^\d.,])|^\d{1,3}:\d\d|^\d{8}T\d{4}|^\d\d?\.? \pL{3,10}\.? \d{4}"
-    r"|(?i)(\d(st|nd|rd|th|\.)?[- /]?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[- /,]*\d"
-    r"|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? \d\d?(st|nd|rd|th)?,? (\d\d:[\d:]+ )?\d{4})"
+DATE_OR_TIME = re.compile(
+    r"(?i)^\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}($|[^\d.,])|^\d{1,3}:\d\d|^\d{8}t\d{4}"
+    rf"|^\d\d?[.]? [{LETTER}]{{3,10}}[.]? \d{{4}}|\d(st|nd|rd|th|[.])?[- /]?{MONTH}[- /,]*\d"
+    rf"|\b{MONTH} \d\d?(st|nd|rd|th)?,? (\d\d:[\d:]+ )?\d{{4}}",
+    re.ASCII,
 )
-
-
-def _flags(array: pa.Array) -> Flags:
-    flags: Flags = array.to_numpy(zero_copy_only=False)
-    return flags
 
 
 def doubt(values: pa.Array, counts: Ints, cite: Callable[[int], str], decimal: str | None) -> str | None:
@@ -35,18 +36,18 @@ def doubt(values: pa.Array, counts: Ints, cite: Callable[[int], str], decimal: s
     def first(matches: Flags) -> str:
         return cite(int(matches.argmax()))
 
-    if not is_common(_flags(pc.match_substring_regex(values, r"\d"))):
+    if not is_common(matching(values, DIGIT)):
         return None
-    if is_common(timely := _flags(pc.match_substring_regex(values, DATE_OR_TIME))):
-        dated = _flags(pc.match_substring_regex(values, DATE.pattern))
+    if is_common(timely := matching(values, DATE_OR_TIME)):
+        dated = matching(values, DATE)
         if dated.any() and not dated.all():
             return f"has {first(~dated)} among its dates; make that cell a date or empty"
         return (
             f"has dates or times such as {first(timely)}; write them as 2024-01-31 or 2024-01-31T09:30:00, "
             'or upload the file with their form as the parameter "date_format"'
         )
-    plain = max((_flags(are_numbers(values, mark)) for mark in decimal or ".,"), key=lambda fits: counts[fits].sum())
-    if not is_common(numeric := plain | _flags(pc.match_substring_regex(values, DRESSED_NUMBER))):
+    plain = max((are_numbers(values, mark) for mark in decimal or ".,"), key=lambda fits: counts[fits].sum())
+    if not is_common(numeric := plain | matching(values, DRESSED_NUMBER)):
         return None
     if not numeric.all():
         return f"has {first(~numeric)} among its numbers; make that cell a number or empty"

@@ -14,7 +14,7 @@ from fitq_service.reading.dates import DATE
 from fitq_service.reading.numbers import GAPS, is_number
 
 SAMPLE_ROWS = 200
-MOST_RIVALS = 40
+MOST_RIVALS, MOST_COMPARED = 40, 200
 TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|mean|average):?")
 
 Row = Sequence[str]
@@ -30,7 +30,7 @@ def _is_value(cell: str) -> bool:
 
 def _looks_like(row: Row, data: Row) -> bool:
     """Whether it has a number, a date or a gap wherever a row of data has a value."""
-    ours = [cell for cell, theirs in zip(row, data, strict=False) if _is_value(theirs)]
+    ours = [cell for cell, theirs in zip(row[:MOST_COMPARED], data, strict=False) if _is_value(theirs)]
     return any(ours) and all(cell in GAPS or _is_value(cell) for cell in ours) and any(map(_is_value, ours))
 
 
@@ -59,7 +59,8 @@ def find_header(rows: Sequence[Row], skip_rows: int | None, lines_above: int = 0
         if any(_looks_like(rows[above], rows[following]) for above in full if above < place):
             break
         is_note = not _is_names(rows[header]) or rows[header][0].startswith("#") or counts[header] < counts[place]
-        if (is_note or not counts[place - 1]) and _is_names(rows[place]) and any(map(_is_value, rows[following])):
+        heads_values = all(any(map(_is_value, row[:MOST_COMPARED])) for row in rows[following:][:5] if any(row))
+        if (is_note or not counts[place - 1]) and heads_values and _is_names(rows[place]):
             header = place
 
     below = [rows[place] for place in full if place > header][:5]
