@@ -9,15 +9,21 @@ SMALLEST_GAIN = 1e-22
 
 
 @inner
+def _subtract(out: Floats, amount: float, values: Floats) -> None:
+    """Indices that start at 0 let the loop vectorise."""
+    for i in range(values.size):
+        out[i] -= amount * values[i]
+
+
+@inner
 def _update_block(t: Tableau, first: int, size: int, block: Floats, applied: int, done: int) -> None:
     """Bring a factor's own block of the swept G, in rows of `size` numbers, from `applied` sweeps to `done`."""
     for a in range(size):
         for b in range(a, size if applied == 0 else a):
             block[a * size + b] = moment(t.x, t.weights, t.gram, first + a, first + b)
         for s in range(applied, done):
-            amount = t.updates[s, first + a] * t.inverses[s]
-            for b in range(a, size):
-                block[a * size + b] -= amount * t.updates[s, first + b]
+            update = t.updates[s, first + a : first + size]
+            _subtract(block[a * size + a :], update[0] * t.inverses[s], update)
 
 
 @inner
@@ -37,8 +43,7 @@ def _joint_gain(t: Tableau, first: int, size: int, block: Floats, left: Floats, 
             for b in range(a + 1, size):
                 amount = left[a * size + b] / pivot
                 levels[b] -= amount * levels[a]
-                for c in range(b, size):
-                    left[b * size + c] -= amount * left[a * size + c]
+                _subtract(left[b * size + b :], amount, left[a * size + b : a * size + size])
     return gain
 
 
