@@ -5,7 +5,9 @@ from importlib import import_module
 
 from benchmarks import rivals
 
-TIMED = ("lasso", "ols", "service", "limits")
+TIMED = (
+    "lasso", "ols", "spline", "local", "gp", "svem", "batches", "service", "limits", "scale", "tables", "plots", "client"
+)  # fmt: skip
 
 if __name__ == "__main__":
     rivals.install()

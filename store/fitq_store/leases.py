@@ -35,6 +35,8 @@ class Claim:
     attempt: int
     spec: bytes
     fit_blob: str  # of the fit that the job predicts from
+    dataset: str
+    first_piece: bytes  # of that dataset, if it is small
 
     @property
     def name(self) -> str:
@@ -87,17 +89,19 @@ class Leases:
     def claim(self, step: str, pid: int) -> Claim | None:
         if not (reply := self._run("claim", self._worker, pid, step)):
             return None
-        job_id, attempt, spec, fit_blob = reply
-        return Claim(job_id.decode(), step, pid, int(attempt), spec, fit_blob.decode())
+        job_id, attempt, spec, fit_blob, dataset, piece = reply
+        return Claim(job_id.decode(), step, pid, int(attempt), spec, fit_blob.decode(), dataset.decode(), piece)
 
-    def _pieces(self, blob: str, prefix: str) -> Iterator[bytes]:
+    def _pieces(self, blob: str, prefix: str, first: int = 0) -> Iterator[bytes]:
         """As many as are taken. One is missing only if the job has ended meanwhile, or Redis has lost it."""
-        for place in count():
+        for place in count(first):
             if not isinstance(piece := self._redis.hget(blob_key(blob), f"{prefix}{place}"), bytes):
                 raise Refusal("data_lost", "the store has lost some of this job's data; send it again")
             yield piece
 
-    def table(self, dataset: str) -> Iterator[bytes]:
+    def table(self, claim: Claim, dataset: str) -> Iterator[bytes]:
+        if dataset == claim.dataset and claim.first_piece:
+            return chain([claim.first_piece], self._pieces(dataset, "", first=1))
         return self._pieces(dataset, "")
 
     def kept_by_fit(self, claim: Claim) -> Iterator[bytes]:

@@ -83,9 +83,9 @@ class Steps:
         self._tables: LRUCache[str, Table] = LRUCache(settings.table_cache_bytes, _size)
         self._batches: TTLCache[str, _Paced] = TTLCache(BATCHES_KEPT, BATCH_KEPT_SECONDS)
 
-    def _table(self, dataset: str) -> Table:
+    def _table(self, claim: Claim, dataset: str) -> Table:
         if (table := self._tables.get(dataset)) is None:
-            table = patiently(lambda: decode(self._leases.table(dataset)))
+            table = patiently(lambda: decode(self._leases.table(claim, dataset)))
             with suppress(ValueError):  # larger than the whole cache
                 self._tables[dataset] = table
         return table
@@ -104,15 +104,15 @@ class Steps:
         self._batches.expire()
         if claim.name != "start" and (paced := self._batches.get(claim.job_id)):
             return self._continue(claim, paced)
-        request = REQUESTS.validate_json(claim.spec)
+        request, tables = REQUESTS.validate_json(claim.spec), partial(self._table, claim)
         if isinstance(request, FitRequest):
-            return _finished(run_fit(request, self._table, self._settings))
+            return _finished(run_fit(request, tables, self._settings))
         if isinstance(request, PredictRequest):
             kept = patiently(lambda: unpack(self._leases.kept_by_fit(claim)))
-            return _finished(run_predict(request, self._table, kept))
+            return _finished(run_predict(request, tables, kept))
 
         plan, started = None if claim.name == "start" else self._part(claim, PLAN), time.monotonic()
-        batch = BATCHES[request.task](request, self._table, self._settings, plan)
+        batch = BATCHES[request.task](request, tables, self._settings, plan)
         paced = self._batches[claim.job_id] = _Paced(batch)
         if plan is not None:
             return self._continue(claim, paced)

@@ -17,5 +17,9 @@ if not is_held_by(step, worker, pid) then
   end
 end
 call('ZADD', key('leases'), now + LEASE, step)
-local spec, fit_blob = fields(key('job', id), 'spec', 'fit_blob')
-return { id, call('HGET', key('step', step), 'attempt'), spec, fit_blob or '' }
+local spec, fit_blob, datasets = fields(key('job', id), 'spec', 'fit_blob', 'datasets')
+-- A small table comes along, since fetching it would take as long as fitting it.
+local SMALL_BYTES, dataset = 16384, datasets:match('%S+')
+local is_small = call('HSTRLEN', key('blob', dataset), 0) < SMALL_BYTES
+local piece = is_small and call('HGET', key('blob', dataset), 0)
+return { id, call('HGET', key('step', step), 'attempt'), spec, fit_blob or '', dataset, piece or '' }
