@@ -6,7 +6,6 @@ Run as a program, it does so for the kinds that its arguments name.
 import os
 import sys
 from collections.abc import Iterable
-from importlib.util import find_spec
 
 import numpy as np
 
@@ -17,12 +16,11 @@ from fitq_schemas.kinds import KIND_NAMES
 from fitq_schemas.requests import FitRequest
 from fitq_schemas.settings import Settings
 
-KINDS = [name for name in KIND_NAMES if find_spec(f"fitq_core.kinds.{name}")]
 # Set by a worker that leaves each kernel to the first job that calls it, and inherited by its pool.
 SKIP_VARIABLE = "FITQ_INTERNAL_SKIP_WARM_UP"
 
 
-def warm_up(kinds: Iterable[str] = KINDS) -> None:
+def warm_up(kinds: Iterable[str] = KIND_NAMES) -> None:
     if SKIP_VARIABLE in os.environ:
         return
     rng = np.random.default_rng(0)

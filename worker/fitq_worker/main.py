@@ -16,7 +16,8 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 
 from fitq_core.solvers.compiled import completion_mark
-from fitq_core.warm_up import KINDS, SKIP_VARIABLE, warm_up
+from fitq_core.warm_up import SKIP_VARIABLE, warm_up
+from fitq_schemas.kinds import KIND_NAMES
 from fitq_schemas.settings import Settings
 from fitq_store.leases import Leases
 from fitq_worker.app import app
@@ -37,7 +38,7 @@ def _fill_cache(cores: int) -> None:
     with ExitStack() as cleanup:
         before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         cleanup.callback(signal.signal, signal.SIGTERM, before)
-        for kind in KINDS:
+        for kind in KIND_NAMES:
             while sum(process.poll() is None for process in started) >= cores:
                 time.sleep(LOOK_SECONDS)
             command = [sys.executable, "-P", "-m", warm_up.__module__, kind]
