@@ -183,7 +183,7 @@ def test_models_are_compared_and_a_webhook_is_refused_while_none_is_allowed(visi
     expect(page.get_by_alt_text("Plot: Ranking")).to_be_visible()
 
 
-def test_a_dropped_file_that_is_refused_says_why(visit, api):
+def test_a_dropped_file_that_is_refused_says_why_and_can_be_read_differently(visit, api):
     page = visit(api)
     expect(page.locator("main")).to_be_visible()
     dropped = page.evaluate_handle(
@@ -193,6 +193,9 @@ def test_a_dropped_file_that_is_refused_says_why(visit, api):
     page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
     expect(page.locator("#table-problem")).to_contain_text(IMAGE)
     expect(page.locator("#request")).to_be_hidden()
+    page.get_by_label("Delimiter").fill(";")
+    press(page, "Read again")
+    expect(page.locator("#table-facts td:first-child")).to_have_text([f"{IMAGE},{IMAGE}"])
 
 
 def test_a_running_job_is_listed_opened_and_cancelled(visit, api):

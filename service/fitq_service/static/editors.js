@@ -27,7 +27,8 @@ export function editor(given, place) {
   if ("const" in schema) return { value: () => schema.const };
   if (schema.oneOf ?? schema.anyOf ?? schema.enum) return choice(schema, place);
   if (schema.type === "null") return { value: () => null };
-  if (schema.type === "boolean") return tick(schema);
+  // A default that depends on other options needs a third state.
+  if (schema.type === "boolean") return "default" in schema ? tick(schema) : choice(schema, place);
   if (schema.type === "array") return list(schema, place);
   if (schema.type === "object") return schema.properties ? record(schema, place) : mapping(schema, place);
   if (isNumeric(schema)) return typed(schema, asNumber);
@@ -144,7 +145,8 @@ function rows({ name, required }, make) {
 function list(schema, place) {
   const item = resolved(schema.items);
   if (item.enum ?? item.const) return several(item.enum ?? [item.const]);
-  if (isNumeric(item)) return typed(schema, (text) => text.trim().split(/\s*,\s+|\s+|,/).map(asNumber), "0.1, 0.2, …");
+  // A comma without a space may be a decimal comma, so it parts nothing and the service refuses it.
+  if (isNumeric(item)) return typed(schema, (text) => text.trim().split(/\s*,?\s+/).map(asNumber), "0.1, 0.2, …");
   // A product may name one column twice, which ticks cannot say.
   if (item.type === "string" && COLUMN_FIELDS.has(place.name) && place.name !== "terms") return several(place.columns);
   const inner = (index) => [editor(item, { ...place, pointer: `${place.pointer}/${index}`, required: true })];
