@@ -10,6 +10,8 @@ const COLUMN_FIELDS = new Set([
 ]);
 const COLUMN_KEYS = new Set(["where", "length_scale"]);
 const MOST_TICKS = 40;
+// With more columns than this, menus are slow to build and to use, so names are typed.
+const MOST_IN_MENU = 500;
 const TYPE_NAMES = {
   null: "none", integer: "a number", number: "a number", string: "text", array: "a list", object: "a value for each",
 };
@@ -48,6 +50,7 @@ function tick(schema) {
 const options = (labels) => labels.map((label) => new Option(label));
 
 function column({ columns, required }) {
+  if (columns.length > MOST_IN_MENU) return typed({}, String, "a column's name");
   const node = element("select", {}, options([required ? "(choose a column)" : "(none)", ...columns]));
   return { node, value: () => columns[node.selectedIndex - 1] };
 }
@@ -148,7 +151,8 @@ function list(schema, place) {
   // A comma without a space may be a decimal comma, so it parts nothing and the service refuses it.
   if (isNumeric(item)) return typed(schema, (text) => text.trim().split(/\s*,?\s+/).map(asNumber), "0.1, 0.2, …");
   // A product may name one column twice, which ticks cannot say.
-  if (item.type === "string" && COLUMN_FIELDS.has(place.name) && place.name !== "terms") return several(place.columns);
+  const isSetOfColumns = item.type === "string" && COLUMN_FIELDS.has(place.name) && place.name !== "terms";
+  if (isSetOfColumns && place.columns.length <= MOST_IN_MENU) return several(place.columns);
   const inner = (index) => [editor(item, { ...place, pointer: `${place.pointer}/${index}`, required: true })];
   const { node, values } = rows(place, inner);
   return { node, value: () => unlessEmpty(values().flat().filter((value) => value !== undefined)) };
