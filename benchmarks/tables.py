@@ -18,7 +18,8 @@ from fitq_service.reading.formats import ARROW, CSV, JSON, JSON_LINES, XLSX, fil
 
 CSV_BYTES = 10**8
 MOST_TIMES = 1.5
-SECONDS = 1
+# The first runs of either reader also pay for fresh memory.
+SECONDS, RUNS = 1, 7
 rng = np.random.default_rng(0)
 
 
@@ -107,10 +108,10 @@ def _measure(name, caller):
     def upload():
         uploaded.append(caller.call("POST", "/v1/datasets", body, {"Content-Type": content_type})["id"])
 
-    ours = median_seconds(lambda: file_in(body, content_type).read(settings, ReadOptions()), SECONDS)
+    ours = median_seconds(lambda: file_in(body, content_type).read(settings, ReadOptions()), SECONDS, RUNS)
     beside = ["", ""]
     if library:
-        theirs = median_seconds(lambda: library(body), SECONDS)
+        theirs = median_seconds(lambda: library(body), SECONDS, RUNS)
         verdict = f" ({'limit' if ours <= most * theirs else 'MISSED'} {most}x)" if most else ""
         beside = [duration(theirs), f"{ours / theirs:.2f}x{verdict}"]
     over_http = duration(median_seconds(upload, SECONDS / 2)) if caller else ""
