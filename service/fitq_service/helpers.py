@@ -29,6 +29,8 @@ from fitq_service.errors import FAULT
 from fitq_store.blobs import Piece
 
 PROCESSES = 2
+# A column of text takes half a millisecond to read however short it is, so a small body with many is not quick.
+FEW_QUOTES = 400
 # After more than this, a process is replaced, which returns its memory.
 RETIRING_BYTES = 2**26
 NO_MEMORY = "the API ran out of memory for this request; try again, or send a smaller table or Parquet"
@@ -125,7 +127,8 @@ class Helpers:
         size = body.tell()
         if size <= SMALL_BYTES and not may_expand:
             body.seek(0)
-            return work(body.read(), self._settings)
+            if (content := body.read()).count(b'"') <= FEW_QUOTES:
+                return work(content, self._settings)
         async with self._free:
             return await run_in_threadpool(self._ask, work, body, size)
 
