@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from benchmarks.fits import in_process
 from fitq_core.solvers import ensemble
 from fitq_schemas.problems import Refusal
 from tests.experiments import (
@@ -254,3 +255,9 @@ def test_bad_input_is_refused_with_its_cause(runs, model, fields, code, named):
         svem({name: column[:runs] for name, column in columns.items()}, model, **fields)
     assert refused.value.code == code
     assert named in refused.value.detail
+
+
+def test_repeating_the_seed_shows_the_monte_carlo_error_of_the_mean():
+    batch = in_process(SCREENING, {"task": "monte_carlo", "repetitions": 100, "model": {"kind": "svem"}})()
+    assert warning_codes(batch) == {"not_confidence_limits"}
+    assert_allclose(values(batch, "sd"), values(svem(SCREENING, {"samples": 5000}), "sd") / 200**0.5, rtol=0.3)

@@ -83,7 +83,7 @@ class SvemSummary(Summary):
 
     sigma: float
     median_size: float
-    debias_slope: float | None
+    debias_slope: float
     p_value: NotRequired[float]
 
 

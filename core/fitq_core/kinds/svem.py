@@ -65,7 +65,7 @@ def fit(spec: Svem, design: Design, rng: Generator) -> Fit:
         "r_squared": scored["r_squared"],
         "sigma": noise**0.5,
         "median_size": size - 1,
-        "debias_slope": line[1] if line else None,
+        "debias_slope": line[1] if line else 1.0,
     }
     if spec.test:
         summary["p_value"] = permutation_p_value(runs, learner, ensemble, spec.test.permutations, rng)
