@@ -74,8 +74,8 @@ def test_a_basis_too_small_is_reported_with_the_way_out():
 
 @pytest.mark.parametrize("k", [10, "auto"])
 def test_correlated_noise_is_reported(k):
-    noise = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=1000))
-    assert "correlated_residuals" in warning_codes(fit({"x": np.arange(1000), "y": noise}, {"k": k}))
+    noise = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=400))
+    assert "correlated_residuals" in warning_codes(fit({"x": np.arange(400), "y": noise}, {"k": k}))
 
 
 @pytest.mark.parametrize(("basis", "edf"), [("cr", 1), ("cs", 0)])
@@ -125,6 +125,20 @@ def test_listed_knots_need_no_rows_between_them():
     x = np.repeat([0.0, 1, 2, 3], 5)
     result = fit({"x": x, "y": x**2 + np.tile([-0.02, -0.01, 0, 0.01, 0.02], 4)}, {"knots": [*range(-3, 9), 0.2, 0.4]})
     assert result["predictions"]["mean"] == pytest.approx(x**2, abs=1e-3)
+
+
+def test_a_fit_that_rounding_swamps_is_refused_or_sound():
+    """Listed knots leave a far row in a straight tail, whose cross-products cancel."""
+    table, _ = wave(1, n=100)
+    refusals = []
+    for far in np.logspace(5, 25, 21):
+        table["x"][0] = far
+        try:
+            assert 0 <= fit(table, {"knots": [0, 0.3, 0.5, 0.7, 1]})["summary"]["r_squared"] <= 1
+        except Refusal as refusal:
+            refusals.append(refusal.code)
+    assert set(refusals) <= {"ill_conditioned"}
+    assert len(refusals) < 21
 
 
 TABLE = {"x": [1, 2, 3, 4, 5] * 2, "flag": [0, 1] * 5, "g": ["a", "b"] * 5, "y": list(range(10))}

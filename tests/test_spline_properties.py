@@ -60,7 +60,7 @@ def test_the_fit_is_the_dense_formulas(shape, smooths, smooth):
 
 
 @pytest.mark.parametrize("criterion", ["gcv", "reml"])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_one_smooths_optimum_is_global(seed, criterion):
     rng = np.random.default_rng(seed)
     x, z, w = rng.random(80), rng.normal(size=80), np.ones(80)

@@ -1,6 +1,7 @@
 """Which columns a spline smooths, and where their knots lie."""
 
 from dataclasses import dataclass
+from operator import sub
 
 import numpy as np
 from numpy.random import Generator
@@ -8,12 +9,12 @@ from numpy.random import Generator
 from fitq_core.arrays import Floats
 from fitq_core.design import Design
 from fitq_core.solvers.additive_design import Curve
-from fitq_core.solvers.spline_basis import basis_on
+from fitq_core.solvers.spline_basis import basis_on, quantile_knots
 from fitq_core.solvers.spline_sums import drop_repeats, locate
 from fitq_schemas.problems import Refusal, quoted
 from fitq_schemas.spline import DEFAULT_KNOTS, FEWEST_KNOTS, MOST_KNOTS_IN_ALL, Smooth, Spline, check_knot_total
 
-# Of the range of the knots and the data. The penalty goes as the gaps to the power -3, and must stay finite.
+# The penalty goes as the gaps to the power -3, and must stay finite.
 NARROWEST_GAP = 1e-30
 
 
@@ -28,8 +29,7 @@ class Smoothed:
 
     def curve(self, k: int, rng: Generator) -> Curve:
         knots, low, high = self._knots(k, rng), float(self.distinct[0]), float(self.distinct[-1])
-        reach = max(high, knots[-1]) - min(low, knots[0])
-        if (knots[1:] - knots[:-1]).min() <= max(NARROWEST_GAP * reach, 1e-200):
+        if narrowest_gap(knots.tolist(), low, high) <= NARROWEST_GAP:
             detail = (
                 f"some knots in {quoted(self.spec.column)} are too close together beside its range; "
                 'take its logarithm, round it, or list "knots" that lie further apart'
@@ -43,10 +43,13 @@ class Smoothed:
             return np.sort(self.spec.knots)
         if self.spec.knots == "random":
             return distinct[np.sort(np.argpartition(rng.random(distinct.size), k - 1)[:k])]
-        below, remainder = np.divmod(np.arange(k) * (distinct.size - 1), k - 1)
-        lower = distinct[below]
-        knots: Floats = lower + (distinct[below + (remainder > 0)] - lower) * (remainder / (k - 1))
-        return knots
+        return quantile_knots(distinct, k)
+
+
+def narrowest_gap(knots: list[float], low: float, high: float) -> float:
+    """As a share of the range of the knots and the data, which lie from low to high."""
+    gap = min(map(sub, knots[1:], knots))
+    return gap / (max(high, knots[-1]) - min(low, knots[0])) if gap > 1e-200 else 0.0
 
 
 def _distinct(x: Floats) -> Floats:

@@ -11,11 +11,11 @@ Z_SCORE = 3.3
 LEAST_SHARE = 0.01
 # So many rows show a pattern of that share plainly.
 ENOUGH_ROWS = 20_000
-NEIGHBOURS = 1000
+NEIGHBOURS = 600
 # Steps of the golden ratio sample a table evenly, whatever period its rows repeat with.
 _SAMPLE = np.arange(128) * 0.6180339887498949 % 1
 # From lag 1 to 2 a smooth signal's variogram rises by under 0.3 of its rise from 2 to 4, and rough noise's by over 0.5.
-ROUGH_RISE = 0.42
+SMOOTH_RISE, ROUGH_RISE = 0.3, 0.42
 
 
 def residual_warnings(column: str, x: Floats, residuals: Floats, weights: Floats, way_out: str) -> dict[str, str]:
@@ -26,7 +26,7 @@ def residual_warnings(column: str, x: Floats, residuals: Floats, weights: Floats
     sample = x[(_SAMPLE * x.size).astype(np.intp)]
     sample.sort()
     step = x.size // ENOUGH_ROWS | 1
-    some_x, some_residuals, some_weights = (np.ascontiguousarray(each[::step]) for each in (x, residuals, weights))
+    some_x, some_residuals, some_weights = x[::step].ravel(), residuals[::step].ravel(), weights[::step].ravel()
     unit, low, high = residual_unit(some_residuals, some_weights), float(sample[1]), float(sample[-2])
     if not (unit > 0 and high - low > NARROWEST):
         return {}
@@ -36,14 +36,15 @@ def residual_warnings(column: str, x: Floats, residuals: Floats, weights: Floats
         # A stretch around the median with about that many rows; three fifths of the sample lie between 25 and 102.
         half = float(sample[102] - sample[25]) * NEIGHBOURS / (1.2 * x.size)
         low, high = float(sample[64]) - half, float(sample[64]) + half
-    count, likeness, lag1, lag2, lag4 = neighbour_pattern(x, residuals, weights, unit, low, high)
-    alike = likeness > Z_SCORE
+    count, correlation, score, lag1, lag2, lag4 = neighbour_pattern(x, residuals, weights, unit, low, high)
+    alike = score > Z_SCORE and correlation > LEAST_SHARE
     if not alike and share < LEAST_SHARE:
         return {}
 
     # A missed signal plus independent noise differs no more between second neighbours than between first ones.
-    rise = lag2 - lag1
-    if alike and rise * count**0.5 > Z_SCORE * lag1 and rise > ROUGH_RISE * (lag4 - lag2):
+    rise, next_rise = lag2 - lag1, lag4 - lag2
+    excess = (rise - SMOOTH_RISE * next_rise) * count**0.5
+    if alike and excess > Z_SCORE * lag1 and rise > ROUGH_RISE * next_rise:
         return {
             "correlated_residuals": (
                 f"residuals of rows that are neighbours in {quoted(column)} move together, so the chosen smoothing "

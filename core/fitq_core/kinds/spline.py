@@ -9,14 +9,14 @@ from numpy.random import Generator
 from fitq_core.arrays import Floats
 from fitq_core.design import Design
 from fitq_core.kinds.base import INTERCEPT, Fit, WarmUps, term_rows
-from fitq_core.knots import Smoothed, first_sizes, smoothed_columns
+from fitq_core.knots import Smoothed, first_sizes, narrowest_gap, smoothed_columns
 from fitq_core.predictors.spline import Additive
 from fitq_core.residual_checks import residual_warnings
 from fitq_core.solvers.additive import Penalty, Solution, solve_additive
 from fitq_core.solvers.additive_design import AdditiveDesign
 from fitq_core.solvers.smoothing_search import Criterion
 from fitq_core.solvers.spline_sums import totals
-from fitq_schemas.problems import Refusal, listing
+from fitq_schemas.problems import Refusal, listing, quoted
 from fitq_schemas.spline import MOST_KNOTS, MOST_KNOTS_IN_ALL, SmoothResult, Spline, SplineSummary
 
 WARM_UPS: WarmUps = [(40, 3, {"model": {"kind": "spline", "smooths": [{"column": "1"}, {"column": "2"}]}})]
@@ -54,7 +54,7 @@ def fit(spec: Spline, design: Design, rng: Generator) -> Fit:
     attempt, stunted = _grow(spec, design, smooths, linear, offset, rng)
     model, solution, rss, _ = attempt
 
-    df, spare, weight = n - solution.edf, n - spec.gamma * solution.edf, float(design.weights.sum())
+    df, spare, weight = n - solution.edf, n - spec.gamma * solution.edf, solution.weight
     variance = rss / df if df > NO_EDF else np.nan
     summary: SplineSummary = {
         "mse": rss / weight,
@@ -63,7 +63,7 @@ def fit(spec: Spline, design: Design, rng: Generator) -> Fit:
         "gcv": n * rss / spare**2 if spare > NO_EDF else None,
         "sigma": variance**0.5 if df > NO_EDF else None,
     }
-    both = np.column_stack([solution.coefficients, solution.spread * variance**0.5])
+    both = np.concatenate([solution.coefficients[:, None], solution.spread * variance**0.5], axis=1)
     both[0, 0] += offset
     plain = both[: model.linear.stop].copy()
     curves = [curve.basis.pieces @ both[span] for curve, span in zip(model.curves, model.spans, strict=True)]
@@ -74,8 +74,9 @@ def fit(spec: Spline, design: Design, rng: Generator) -> Fit:
     )  # fmt: skip
 
     terms = [INTERCEPT, *(design.terms[j] for j in linear)]
-    plain[0] -= model.shift @ plain[1:]
-    plain[1:][solution.dropped] = np.nan
+    if linear:
+        plain[0] -= model.shift @ plain[1:]
+        plain[1:][solution.dropped] = np.nan
     results: list[SmoothResult] = [
         {"column": each.spec.column, "knots": its_edges[1:-1], "sp": sp, "edf": edf}
         for each, its_edges, sp, edf in zip(smooths, edges, solution.sps, solution.smooth_edfs, strict=True)
@@ -100,7 +101,7 @@ def _grow(
 ) -> tuple[_Attempt, list[str]]:
     """Fit, doubling each "auto" basis while it is the limit. Also name those that had to stop too soon."""
     y, w, n = design.y - offset, design.weights, design.y.size
-    shift, places = np.array([w @ design.term(j) / w.sum() for j in linear]), design.places[linear]
+    shift, places = np.array([w @ design.term(j) / w.sum() for j in linear]), design.places.take(linear)
     penalties = [Penalty(each.spec.basis == "cs", each.spec.sp) for each in smooths]
     criterion, sizes = Criterion(spec.criterion == "reml", spec.gamma, n), first_sizes(smooths, n, len(linear))
     curves = [each.curve(k, rng) for each, k in zip(smooths, sizes, strict=True)]
@@ -110,6 +111,7 @@ def _grow(
         solution = solve_additive(model, y, offset, penalties, criterion)
         residuals = model.residuals(y, solution.coefficients)
         attempt = _Attempt(model, solution, totals(residuals, w)[2], [])
+        _check_accuracy(attempt, smooths)
         if attempt.is_exact:
             return attempt, []
         stunted, before = [], sum(sizes)
@@ -129,6 +131,19 @@ def _grow(
                     stunted.append(each.spec.column)
         if sum(sizes) == before:
             return attempt, stunted
+
+
+def _check_accuracy(attempt: _Attempt, smooths: list[Smoothed]) -> None:
+    """The rows' residuals must be those that the cross-products promised."""
+    model, solution, rss, _ = attempt
+    if smooths and not abs(rss - solution.rss) <= 0.01 * solution.rss + 1e-8 * solution.tss + 1e4 * solution.rounding:
+        gaps = [narrowest_gap(curve.basis.knots.tolist(), curve.x.min(), curve.x.max()) for curve in model.curves]
+        detail = (
+            f"rounding swamps this fit, as when {quoted(smooths[gaps.index(min(gaps))].spec.column)} has values very "
+            "far from the rest, or a few weights dwarf the others; remove those rows, take the column's logarithm, "
+            "or even out the weights"
+        )
+        raise Refusal("ill_conditioned", detail, at="/model/smooths")
 
 
 def _pattern(smooth: Smoothed, residuals: Floats, weights: Floats) -> dict[str, str]:

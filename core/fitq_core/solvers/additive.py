@@ -1,11 +1,13 @@
 """Penalised least squares for an additive model: minimise sum(w r^2) + sum over smooths of sp b'Sb."""
 
+from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
 
-from fitq_core.arrays import Floats, Ints
-from fitq_core.solvers.additive_design import AdditiveDesign, Reduced
+from fitq_core.arrays import Floats
+from fitq_core.solvers.additive_design import AdditiveDesign, Reduced, Sums
+from fitq_core.solvers.compiled import kernel
 from fitq_core.solvers.householder import drop_dependent
 from fitq_core.solvers.small_matrices import inverse_upper, singular, triangle
 from fitq_core.solvers.smoothing_search import Choice, Criterion, Ridge
@@ -32,39 +34,71 @@ class Solution(NamedTuple):
     smooth_edfs: list[float]
     penalised_edfs: list[float]
     sps: list[float]
+    weight: float
     tss: float
+    rss: float  # by the cross-products, not by the rows
     rounding: float  # a residual sum of squares near this is only rounding
     choice: Choice
 
 
 class _Columns(NamedTuple):
-    """Functions to fit, as columns of the design's coefficients. `owners` has each one's smooth, or -1."""
+    """Functions to fit, as columns of the design's coefficients."""
 
     matrix: Floats
-    owners: Ints
-    free: int  # how many come first and have no penalty
+    owners: list[int]  # for each of the first columns, which have no penalty: its smooth, or -1
+    blocks: dict[int, slice]  # among the others, each penalised smooth's
     units: list[float]  # for each smooth, the multiplier of its squared coefficients when sp is 1
 
 
-def _columns(design: AdditiveDesign, reduced: Reduced, penalties: list[Penalty]) -> _Columns:
-    """First the free ones, by their claim to stay: the intercept, the smooths' parts, the linear terms."""
-    free, penalised, units = [(-1, slice(1), np.ones((1, 1)))], [], []
+def _columns(design: AdditiveDesign, sums: Sums, penalties: list[Penalty]) -> _Columns:
+    """The free ones come by their claim to stay: the intercept, the smooths' parts, the linear terms."""
+    free, penalised, owners, blocks, units, count = [], [], [-1], {}, [], 0
     for j, (curve, span, penalty) in enumerate(zip(design.curves, design.spans, penalties, strict=True)):
-        means = reduced.sums.means[j]
-        line, bends, norm = penalised_parts(curve.basis, means, penalty.shrinks_line)
-        units.append(reduced.sums.peaks[j] ** 2 / norm)
+        line, bends, norm = penalised_parts(curve.basis, sums.means[j], penalty.shrinks_line)
+        units.append(sums.peaks[j] ** 2 / norm)
         if penalty.sp == 0:
-            line = (np.eye(means.size) - means)[:, 1:]
+            line = (np.eye(len(line)) - sums.means[j])[:, 1:]
         else:
-            penalised.append((j, span, bends))
-        free.append((j, span, line))
-    free.append((-1, design.linear, np.eye(design.shift.size)))
-    owners = [j for j, _, part in free + penalised for _ in range(part.shape[1])]
-    matrix, start = np.zeros((design.size, len(owners))), 0
-    for _, span, part in free + penalised:
-        matrix[span, start : start + part.shape[1]] = part
-        start += part.shape[1]
-    return _Columns(matrix, np.array(owners), sum(part.shape[1] for *_, part in free), units)
+            penalised.append((span, bends))
+            blocks[j] = slice(count, count := count + bends.shape[1])
+        free.append((span, line))
+        owners += [j] * line.shape[1]
+    if design.shift.size:
+        free.append((design.linear, np.eye(design.shift.size)))
+        owners += [-1] * design.shift.size
+    matrix, start = np.zeros((design.size, len(owners) + count)), 1
+    matrix[0, 0] = 1
+    for span, part in free + penalised:
+        matrix[span, start : (start := start + part.shape[1])] = part
+    return _Columns(matrix, owners, blocks, units)
+
+
+@kernel
+def _screen(root: Floats, bounds: Floats, free: int) -> bool:
+    """Whether the free columns are independent. If so, clear penalised ones that add only rounding to them."""
+    for j in range(free):
+        if abs(root[j, j]) <= DEPENDENT * bounds[j]:
+            return False
+    for j in range(free, bounds.size):
+        square = 0.0
+        for i in range(free, j + 1):
+            square += root[i, j] ** 2
+        if square <= (UNSEEN * bounds[j]) ** 2:
+            for i in range(free, j + 1):
+                root[i, j] = 0.0
+    return True
+
+
+def _independent(reduced: Reduced, matrix: Floats, free: int) -> tuple[Floats, Floats, list[int]]:
+    """The triangle of the columns and z, and the columns; both without the free ones that are listed as dependent."""
+    bounds, gone = reduced.lengths @ np.abs(matrix), []
+    root = triangle(np.concatenate([reduced.root @ matrix, reduced.z[:, None]], axis=1))
+    if not _screen(root, bounds, free):
+        kept = drop_dependent(root[: free + 1, : free + 1], DEPENDENT * bounds)[1]
+        gone = np.setdiff1d(np.arange(free), kept).tolist()
+        root, matrix = triangle(np.delete(root, gone, axis=1)), np.delete(matrix, gone, axis=1)
+        _screen(root, np.delete(bounds, gone), kept.size)
+    return root, matrix, gone
 
 
 def solve_additive(
@@ -72,54 +106,48 @@ def solve_additive(
 ) -> Solution:
     """`y` is the response less `offset`, a typical value."""
     reduced = design.reduce(y)
-    matrix, owners, free, units = _columns(design, reduced, penalties)
-    lengths = np.sqrt(np.maximum(reduced.sums.gram.diagonal(), 0)) @ np.abs(matrix)
-    root = triangle(np.column_stack([reduced.root @ matrix, reduced.z]))
-    tss = reduced.rest + float(root[1:, -1] @ root[1:, -1])
-    dropped: list[int] = []
-    confounded: list[int] = []
-    if (np.abs(root.diagonal()[:free]) <= DEPENDENT * lengths[:free]).any():
-        kept = drop_dependent(root[: free + 1, : free + 1], DEPENDENT * lengths)[1]
-        gone, first_linear = np.setdiff1d(np.arange(free), kept), free - design.shift.size
-        dropped = (gone[gone >= first_linear] - first_linear).tolist()
-        confounded = np.unique(owners[gone[gone < first_linear]]).tolist()
-        matrix, owners, lengths = (np.delete(each, gone, axis=-1) for each in (matrix, owners, lengths))
-        root, free = triangle(np.delete(root, gone, axis=1)), kept.size
+    matrix, owners, blocks, units = _columns(design, reduced.sums, penalties)
+    root, matrix, gone = _independent(reduced, matrix, len(owners))
+    free, first_linear = len(owners) - len(gone), len(owners) - design.shift.size
 
     # Make the free functions orthonormal over the rows, and the penalised ones orthogonal to them and in each smooth.
     plain = matrix[:, :free] @ inverse_upper(root[:free, :free])
     curved = matrix[:, free:] - plain @ root[:free, free:-1]
-    u, z, s = root[free:, free:-1], root[free:, -1], np.empty(curved.shape[1])
-    u *= (u * u).sum(axis=0) > (UNSEEN * lengths[free:]) ** 2
-    searched = [j for j, penalty in enumerate(penalties) if penalty.sp != 0]
-    block = np.array(searched, np.int64).searchsorted(owners[free:])
-    for place in range(len(searched)):
-        own = slice(*block.searchsorted((place, place + 1)))
+    u, z, s = root[free:, free:-1], root[:, -1], np.zeros(curved.shape[1])
+    for own in blocks.values():
         u[:, own], values, rotation = singular(u[:, own])
-        s[own], curved[:, own] = values * (values > UNSEEN * values[0]), curved[:, own] @ rotation
+        s[own], curved[:, own] = values, curved[:, own] @ rotation
+        if values[-1] <= UNSEEN * values[0]:
+            s[own] *= values > UNSEEN * values[0]
 
     # In units of the response's length and the total weight, no square overflows and sp has a known range.
     total, weight = reduced.sums.total, float(reduced.sums.gram[0, 0])
     length, least = total**0.5 or 1.0, ROUNDING**2 * total + (ROUNDING / 100 * offset) ** 2 * weight
-    log_units = np.log([units[j] / weight for j in searched])
-    fixed = np.clip(np.log([penalties[j].sp or np.nan for j in searched]) + log_units, -WIDEST_RHO, WIDEST_RHO)
+    log_units = [log(unit) - log(weight) for unit in units]
+    fixed = [
+        min(max(log(sp) + log_units[j], -WIDEST_RHO), WIDEST_RHO) if (sp := penalties[j].sp) else None for j in blocks
+    ]
     rest = max(reduced.rest, least) / total if total else 1.0
-    choice = Ridge(u, s / weight**0.5, block, z / length, rest, free, criterion).choose(fixed)
+    ridge = Ridge(u, s / weight**0.5, [*blocks.values()], z[free:] / length, rest, free, criterion)
+    choice = ridge.choose(fixed)
     point = choice.point
     curved *= point.scale / weight**0.5
 
-    chosen = dict(zip(searched, np.exp(point.rho - log_units).tolist(), strict=True))
-    penalised_edfs = np.bincount(owners[free:], 1 - point.lost, len(penalties))
+    rhos, lost = dict(zip(blocks, point.rho.tolist(), strict=True)), point.lost.tolist()
+    edfs = [sum(1 - each for each in lost[blocks[j]]) if j in blocks else 0.0 for j in range(len(penalties))]
+    confounded = [owners[place] for place in gone if place < first_linear]
     return Solution(
-        coefficients=plain @ root[:free, -1] + curved @ (point.coefficients * length),
+        coefficients=plain @ z[:free] + curved @ (point.coefficients * length),
         spread=np.concatenate([plain, curved @ point.spread], axis=1),
-        dropped=dropped,
-        confounded=confounded,
-        edf=free + float(penalised_edfs.sum()),
-        smooth_edfs=(penalised_edfs + np.bincount(owners[:free] + 1, minlength=len(penalties) + 1)[1:]).tolist(),
-        penalised_edfs=penalised_edfs.tolist(),
-        sps=[chosen[j] if penalty.sp is None else penalty.sp for j, penalty in enumerate(penalties)],
-        tss=tss,
+        dropped=[place - first_linear for place in gone if place >= first_linear],
+        confounded=sorted(set(confounded)),
+        edf=free + sum(edfs, 0.0),
+        smooth_edfs=[edf + owners.count(j) - confounded.count(j) for j, edf in enumerate(edfs)],
+        penalised_edfs=edfs,
+        sps=[exp(rhos[j] - log_units[j]) if each.sp is None else each.sp for j, each in enumerate(penalties)],
+        weight=weight,
+        tss=reduced.rest + float(z[1:] @ z[1:]),
+        rss=ridge.rss(point) * total,
         rounding=least,
         choice=choice,
     )

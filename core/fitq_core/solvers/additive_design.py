@@ -8,11 +8,12 @@ from itertools import accumulate, combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from fitq_core.arrays import Floats, Ints
-from fitq_core.solvers.small_matrices import inverse_upper, pivoted_root
+from fitq_core.solvers.small_matrices import forward, pivoted_root
 from fitq_core.solvers.spline_basis import Basis
-from fitq_core.solvers.spline_sums import Cells, own_sums, pair_sums, subtract, term_sums, totals
+from fitq_core.solvers.spline_sums import Cells, add_own_sums, pair_sums, subtract, term_sums, totals
 
 CELLS_AT_ONCE = 2**19
 # Of a column's squared length: sums over many rows cannot tell less than this from rounding.
@@ -41,6 +42,7 @@ class Reduced(NamedTuple):
     root: Floats
     z: Floats
     rest: float
+    lengths: Floats  # of the weighted columns
     sums: Sums
 
 
@@ -70,12 +72,10 @@ class AdditiveDesign:
         gram, target, means, peaks = np.zeros((self.size, self.size)), np.zeros(self.size), [], []
         gram[0, 0], target[0], total = totals(y, w)
         for (x, basis, cells), span in placed:
-            products, with_y, plain, peak = own_sums(x, cells, basis.edges, basis.envelope, y, w)
-            pieces = basis.pieces
-            own = pieces.T @ (products @ pieces.reshape(len(products), 4, -1)).reshape(pieces.shape)
-            # B-splines add up to 1.
-            gram[span, span], gram[0, span], target[span] = own, own.sum(axis=0), with_y @ pieces
-            means.append(plain @ pieces / y.size)
+            mean, peak = add_own_sums(
+                x, cells, basis.edges, basis.pieces, basis.envelope, y, w, span.start, gram, target
+            )
+            means.append(mean)
             peaks.append(peak)
         for (one, span), (other, other_span) in combinations(placed, 2):
             table = pair_sums(one.x, one.cells, one.basis.edges, other.x, other.cells, other.basis.edges, w)
@@ -99,18 +99,13 @@ class AdditiveDesign:
 
     def reduce(self, y: Floats) -> Reduced:
         sums = self.sums(y)
-        lengths = np.sqrt(np.maximum(sums.gram.diagonal(), 0))
-        scale = 1 / np.where(lengths > 0, lengths, 1)
-        trapezoid, order = pivoted_root(sums.gram * scale * scale[:, None], NO_DIMENSION)
-        root, leading = np.empty(trapezoid.shape), order[: len(trapezoid)]
-        root[:, order] = trapezoid * lengths[order]
-        inverse = scale[leading, None] * inverse_upper(trapezoid[:, : leading.size])
-        z = sums.target[leading] @ inverse
+        root, leading, lengths = pivoted_root(sums.gram, NO_DIMENSION)
+        z = forward(root, leading, sums.target)
         rest = sums.total - float(z @ z)
         if rest < CANCELLED * sums.total:
             closest = np.zeros(self.size)
-            closest[leading] = inverse @ z
+            closest[leading] = solve_triangular(root[:, leading], z)
             again = self.sums(self.residuals(y, closest))
-            correction = again.target[leading] @ inverse
+            correction = forward(root, leading, again.target)
             z, rest = z + correction, max(again.total - float(correction @ correction), 0.0)
-        return Reduced(root, z, rest, sums)
+        return Reduced(root, z, rest, lengths, sums)

@@ -7,7 +7,7 @@ from fitq_core.solvers.bins import bin_of
 from fitq_core.solvers.compiled import inner, kernel
 
 BROAD_BINS = 512
-NARROW_BINS = 2048
+NARROW_BINS = 1024
 FEWEST_BINS = 16
 # A range below this would overflow the bins' scale.
 NARROWEST = 1e-290
@@ -100,12 +100,12 @@ def broad_pattern(x: Floats, r: Floats, w: Floats, unit: float, low: float, high
 @kernel
 def neighbour_pattern(
     x: Floats, r: Floats, w: Floats, unit: float, low: float, high: float
-) -> tuple[int, float, float, float, float]:
-    """Of the rows from low to high: their count, the z score of their likeness, and the variogram at lags 1, 2, 4."""
+) -> tuple[int, float, float, float, float, float]:
+    """Of the rows from low to high: the bins filled, their correlation, its z score, and the variogram at 1, 2, 4."""
     if high - low < NARROWEST:
-        return 0, 0.0, 0.0, 0.0, 0.0
+        return 0, 0.0, 0.0, 0.0, 0.0, 0.0
     sums = _binned(x, r, w, low, high, min(8 * x.size, NARROW_BINS), False)
     if len(sums) < FEWEST_BINS:
-        return 0, 0.0, 0.0, 0.0, 0.0
-    score = _likeness(_series(sums, 1, unit))[1]
-    return len(sums), score, _variogram(sums, 1), _variogram(sums, 2), _variogram(sums, 4)
+        return 0, 0.0, 0.0, 0.0, 0.0, 0.0
+    total, score = _likeness(_series(sums, 1, unit))
+    return len(sums), total / len(sums), score, _variogram(sums, 1), _variogram(sums, 2), _variogram(sums, 4)

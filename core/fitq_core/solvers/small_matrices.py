@@ -3,9 +3,11 @@
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from fitq_core.arrays import Flags, Floats, Ints
+from fitq_core.solvers.compiled import kernel
 
 
 @lru_cache(maxsize=32)
@@ -37,7 +39,45 @@ def singular(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     return left, values, right.T
 
 
-def pivoted_root(gram: Floats, tolerance: float) -> tuple[Floats, Ints]:
-    """A trapezoid R, with a row for each dimension found, and the order of the columns for which R'R is `gram`."""
-    factor, order, rank, _ = lapack.dpstrf(gram, tol=tolerance)
-    return factor[:rank] * _upper(len(gram))[:rank], order.astype(np.int64) - 1
+def pivoted_root(gram: Floats, tolerance: float) -> tuple[Floats, Ints, Floats]:
+    """From an upper triangle: R with R'R = gram, the columns in which R is triangular, and the columns' lengths.
+
+    R has a row for each column that adds more than `tolerance` of its squared length to those before it.
+    """
+    scaled, lengths = _unit_diagonal(gram)
+    factor, order, rank, _ = lapack.dpstrf(scaled.T, tol=tolerance, lower=True, overwrite_a=True)
+    return *_unpivoted(factor.T, order, rank, lengths), lengths
+
+
+@kernel
+def _unit_diagonal(gram: Floats) -> tuple[Floats, Floats]:
+    size = len(gram)
+    scaled, lengths = np.zeros((size, size)), np.zeros(size)
+    for i in range(size - 1, -1, -1):
+        lengths[i] = np.sqrt(max(gram[i, i], 0.0))
+        for j in range(i, size):
+            if lengths[i] * lengths[j] > 0:
+                scaled[i, j] = gram[i, j] / (lengths[i] * lengths[j])
+    return scaled, lengths
+
+
+@kernel
+def _unpivoted(factor: Floats, order: NDArray[np.int32], rank: int, lengths: Floats) -> tuple[Floats, Ints]:
+    root, leading = np.zeros((rank, order.size)), np.zeros(rank, np.int64)
+    for i in range(rank):
+        leading[i] = order[i] - 1
+        for j in range(i, order.size):
+            root[i, order[j] - 1] = factor[i, j] * lengths[order[j] - 1]
+    return root, leading
+
+
+@kernel
+def forward(root: Floats, leading: Ints, target: Floats) -> Floats:
+    """z with R'z = target, for what `pivoted_root` gives."""
+    z = np.zeros(leading.size)
+    for i in range(z.size):
+        left = target[leading[i]]
+        for before in range(i):
+            left -= root[before, leading[i]] * z[before]
+        z[i] = left / root[i, leading[i]]
+    return z

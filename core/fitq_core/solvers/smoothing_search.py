@@ -6,11 +6,12 @@ where each block's columns of U are orthonormal. Up to constants, the criteria a
 n log RSS - 2 n log(n - gamma edf) for GCV, and (n / gamma - free) log(RSS + penalty) + log|A| - log|P| for REML.
 """
 
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 
-from fitq_core.arrays import Flags, Floats, Ints
+from fitq_core.arrays import Floats, Ints
 from fitq_core.solvers.compiled import inner, kernel
 from fitq_core.solvers.small_matrices import inverse_root
 
@@ -20,8 +21,9 @@ SCAN_STEP = 0.5
 LONGEST_STEP = 5.0
 MOST_STEPS = 200
 FLAT = 1e-7
-# Keeps the system positive definite when two smooths can make the same function.
-SEPARATION = 1 - 1e-12
+# A faint extra penalty, which keeps the system positive definite when two smooths can make the same function.
+SEPARATION = 1e-12
+NEARLY_AS_GOOD = 4.0
 
 
 class Criterion(NamedTuple):
@@ -85,6 +87,19 @@ def scan(squares: Floats, z: Floats, rest: float, free: float, criterion: Criter
     return minima[:count]
 
 
+@kernel
+def _shares(squares: Floats, rho: Floats, sizes: Ints) -> tuple[Floats, Floats, Floats]:
+    """With d = 1 / (s^2 + sp): sqrt(d), sp d and s sqrt(d)."""
+    scale, shrink, keep, i = np.zeros(squares.size), np.zeros(squares.size), np.zeros(squares.size), 0
+    for j in range(rho.size):
+        sp = np.exp(rho[j])
+        for _ in range(sizes[j]):
+            per_sum = 1 / (squares[i] + sp)
+            scale[i], shrink[i], keep[i] = np.sqrt(per_sum), sp * per_sum, np.sqrt(squares[i] * per_sum)
+            i += 1
+    return scale, shrink, keep
+
+
 class Point(NamedTuple):
     """The fit at one rho. Coefficients are scaled by sqrt(s^2 + sp), which gives A a unit diagonal."""
 
@@ -104,63 +119,75 @@ class Choice(NamedTuple):
 
 
 class Ridge:
-    """`block` gives each column's block, in rising order; `free` counts the terms that were projected out."""
+    """`blocks` has each block's columns, in which s falls; `free` counts the terms that were projected out."""
 
-    def __init__(self, u: Floats, s: Floats, block: Ints, z: Floats, rest: float, free: int, criterion: Criterion):
-        self._u, self._squares, self._block, self._z = u, s * s, block, z
+    def __init__(
+        self, u: Floats, s: Floats, blocks: list[slice], z: Floats, rest: float, free: int, criterion: Criterion
+    ) -> None:
+        self._u, self._squares, self._blocks, self._z = u, s * s, blocks, z
         self._rest, self._free, self._criterion = rest, free, criterion
-        self._overlap = SEPARATION * (u.T @ u) * (block != block[:, None])
-        self._target = z @ u
+        self._target, self._sizes = z @ u, np.array([own.stop - own.start for own in blocks], np.int64)
+        self._overlap = None
+        if len(blocks) > 1:
+            self._overlap = (1 - SEPARATION) * (u.T @ u)
+            for own in blocks:
+                self._overlap[own, own] = 0
 
     def at(self, rho: Floats) -> Point:
-        sp = np.exp(rho)[self._block]
-        sizes = self._squares + sp
-        shrink, keep = sp / sizes, np.sqrt(self._squares / sizes)
-        system = self._overlap * keep * keep[:, None]
-        system.flat[:: keep.size + 1] = 1
-        spread = inverse_root(system)
-        coefficients = spread @ ((keep * self._target) @ spread)
-        lost = shrink * (spread * spread).sum(axis=1)
-        return Point(rho, sizes**-0.5, shrink, spread, coefficients, self._z - self._u @ (keep * coefficients), lost)
+        scale, shrink, keep = _shares(self._squares, rho, self._sizes)
+        if self._overlap is None:
+            spread, coefficients, lost = np.eye(keep.size), keep * self._target, shrink
+        else:
+            system = self._overlap * keep * keep[:, None]
+            system.flat[:: keep.size + 1] = 1
+            spread = inverse_root(system)
+            coefficients = spread @ ((keep * self._target) @ spread)
+            lost = (shrink + SEPARATION * keep**2) * np.einsum("ij,ij->i", spread, spread)
+        return Point(rho, scale, shrink, spread, coefficients, self._z - self._u @ (keep * coefficients), lost)
 
-    def choose(self, fixed: Floats) -> Choice:
-        """`fixed` has each block's rho, or NaN to choose it. For one block the optimum is global."""
-        seen = [
-            np.log(squares[squares > 0]) for squares in (self._squares[self._block == j] for j in range(fixed.size))
-        ]
-        ranges = [
-            (logs[-1] - REACH_DOWN, logs[logs.size // 2], logs[0] + REACH_UP) if logs.size else (0, 0, 0)
-            for logs in seen
-        ]
-        low, middle, high = np.where(np.isnan(fixed), np.array(ranges, float).reshape(-1, 3).T, fixed)
-        moves = low < high
-        if not moves.any() or self._criterion.rows <= self._free * max(self._criterion.gamma, 1):
-            return Choice(self.at(high))
-        if fixed.size == 1:
-            minima = self._scan(0, self._z, self._free, low[0], high[0])
-            rho, value, edf = minima[0]
-            rivals = [other for _, its, other in minima[1:] if its < value + 4 and abs(other - edf) > 1]
-            return Choice(self.at(np.array([rho])), rival_edf=rivals[0] if rivals else None)
+    def rss(self, point: Point) -> float:
+        return self._rest + float(point.residual @ point.residual)
 
-        first = self._descend(middle, low, high, moves)
-        # Newton's method finds a local optimum. Start again if some block, given the others, is better elsewhere.
+    def _range(self, own: slice, fixed: float | None) -> tuple[float, float, float]:
+        """The least rho, a middling one, and the greatest."""
+        if fixed is None and (seen := [square for square in self._squares[own].tolist() if square]):
+            return log(seen[-1]) - REACH_DOWN, log(seen[len(seen) // 2]), log(seen[0]) + REACH_UP
+        return (fixed or 0.0,) * 3
+
+    def choose(self, fixed: list[float | None]) -> Choice:
+        """`fixed` has each block's rho, or None to choose it. For one block the optimum is global."""
+        ranges = list(map(self._range, self._blocks, fixed))
+        _, gamma, n = self._criterion
+        if n <= self._free * max(gamma, 1) or all(low == high for low, _, high in ranges):
+            return Choice(self.at(np.array([high for *_, high in ranges])))
+        if len(ranges) > 1:
+            return self._choose_several(*np.array(ranges).T)
+        (rho, value, edf), *others = self._scan(self._blocks[0], self._z, self._free, ranges[0][0], ranges[0][2])
+        rivals = [other for _, its, other in others if its < value + NEARLY_AS_GOOD and abs(other - edf) > 1]
+        return Choice(self.at(np.array([rho])), rival_edf=rivals[0] if rivals else None)
+
+    def _choose_several(self, low: Floats, middle: Floats, high: Floats) -> Choice:
+        """Newton's method finds a local optimum. Start again if some block, given the others, is better elsewhere."""
+        first = self._descend(middle, low, high)
         point, start = first.point, first.point.rho.copy()
-        parts = np.sqrt(self._squares) * point.scale * point.coefficients
-        for j in np.flatnonzero(moves).tolist():
-            own = self._block == j
-            others = self._free + float((1 - point.lost[~own]).sum())
-            rho, _, edf = self._scan(j, point.residual + self._u[:, own] @ parts[own], others, low[j], high[j])[0]
-            if abs(edf - (1 - point.shrink[own]).sum()) > 0.3:
-                start[j] = min(rho, high[j] - REACH_UP + 3)
+        parts, edfs = np.sqrt(self._squares) * point.scale * point.coefficients, 1 - point.lost
+        for j, own in enumerate(self._blocks):
+            if low[j] < high[j]:
+                others = self._free + float(edfs.sum() - edfs[own].sum())
+                rho, _, edf = self._scan(own, point.residual + self._u[:, own] @ parts[own], others, low[j], high[j])[0]
+                if abs(edf - (1 - point.shrink[own]).sum()) > 0.3:
+                    # Not so far up that the criterion is flat, and the search could not come back.
+                    start[j] = min(rho, high[j] - REACH_UP + 3)
         if (start == point.rho).all():
             return first
-        return min(first, self._descend(start, low, high, moves), key=lambda choice: self._value(choice.point))
+        return min(first, self._descend(start, low, high), key=lambda choice: self._value(choice.point))
 
-    def _scan(self, j: int, z: Floats, free: float, low: float, high: float) -> list[list[float]]:
-        """The minima for block j alone, best first."""
-        u = self._u[:, own := self._block == j]
+    def _scan(self, own: slice, z: Floats, free: float, low: float, high: float) -> list[list[float]]:
+        """The minima for one block alone, best first."""
+        u = self._u[:, own]
         inside = z @ u
-        rest = self._rest + float(np.square(z - u @ inside).sum())
+        outside = z - u @ inside
+        rest = self._rest + float(outside @ outside)
         minima = scan(self._squares[own], inside, rest, float(free), self._criterion, low, high)
         return sorted(minima.tolist(), key=lambda minimum: minimum[1])
 
@@ -170,7 +197,7 @@ class Ridge:
         return float(n - gamma * (self._free + point.lost.size) + gamma * point.lost.sum())
 
     def _value(self, point: Point) -> float:
-        (is_reml, gamma, n), rss = self._criterion, self._rest + point.residual @ point.residual
+        (is_reml, gamma, n), rss = self._criterion, self.rss(point)
         if is_reml:
             log_ratio = -np.log(point.shrink * point.spread.diagonal() ** 2).sum()
             return float((n / gamma - self._free) * np.log(rss + point.shrink @ point.coefficients**2) + log_ratio)
@@ -179,12 +206,12 @@ class Ridge:
 
     def _derivatives(self, point: Point, members: Floats) -> tuple[Floats, Floats]:
         """The gradient and Hessian in rho. N = P^(1/2) inv(A) P^(1/2), and b = P^(1/2) times the coefficients."""
-        (is_reml, gamma, n), rss = self._criterion, self._rest + point.residual @ point.residual
+        (is_reml, gamma, n), rss = self._criterion, self.rss(point)
         half = np.sqrt(point.shrink)
         root, b = half[:, None] * point.spread, half * point.coefficients
         inverse, by_block = root @ root.T, members * b[:, None]
         moved = inverse @ by_block
-        trace, squared = point.lost @ members, members.T @ (inverse * inverse) @ members
+        trace, squared = inverse.diagonal() @ members, members.T @ (inverse * inverse) @ members
         if is_reml:
             total = rss + b @ b
             slope, count = b @ by_block / total, n / gamma - self._free
@@ -200,15 +227,15 @@ class Ridge:
         gradient = n * (rss_slope - 2 * spare_slope)
         return gradient, np.diag(gradient) + n * (rss_bend - 2 * spare_bend)
 
-    def _descend(self, rho: Floats, low: Floats, high: Floats, moves: Flags) -> Choice:
-        members, point = (self._block[:, None] == np.arange(rho.size)).astype(float), self.at(rho)
+    def _descend(self, rho: Floats, low: Floats, high: Floats) -> Choice:
+        members, point = np.eye(rho.size).repeat(self._sizes, axis=0), self.at(rho)
         while (value := self._value(point)) == np.inf:
             if (point.rho == high).all():
                 return Choice(point)
             point = self.at(np.minimum(point.rho + 2, high))
         for _ in range(MOST_STEPS):
             rho, (gradient, hessian) = point.rho, self._derivatives(point, members)
-            active = moves & (np.abs(gradient) > FLAT) & np.where(gradient > 0, rho > low, rho < high)
+            active = (np.abs(gradient) > FLAT) & np.where(gradient > 0, rho > low, rho < high)
             if not active.any():
                 return Choice(point)
             bends, directions = np.linalg.eigh(hessian[active][:, active])

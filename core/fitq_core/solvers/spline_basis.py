@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitq_core.arrays import Floats
+from fitq_core.solvers import blas
 from fitq_core.solvers.compiled import inner, kernel
 from fitq_core.solvers.small_matrices import inverse_upper, singular, triangle
 
@@ -19,9 +20,8 @@ class Basis(NamedTuple):
     edges: Floats  # the knots and one more at each end, so that the straight tails are cells too
     pieces: Floats  # (4 * cells, k): each cell's control points, from the coefficients
     envelope: Floats  # (cells, 4): the control points of the sum of the absolute values of mgcv's basis
-    line: Floats  # the coefficients of a straight line
-    bends: Floats  # (k, k - 2): the coefficients of functions whose second derivatives are orthonormal
-    roughness: Floats  # (k - 2, k): the integral of f''^2 is |roughness @ values at the knots|^2
+    shapes: Floats  # (k, k - 1): coefficients of functions with orthonormal second derivatives, and last of a line
+    roughness: Floats  # the integral of f''^2 is |roughness @ values at the knots|^2
 
     @property
     def knots(self) -> Floats:
@@ -30,16 +30,7 @@ class Basis(NamedTuple):
 
 def basis_on(knots: Floats, low: float, high: float) -> Basis:
     """`low` and `high` bound the data."""
-    edges = np.empty(knots.size + 2)
-    edges[0], edges[-1] = min(low, 3 * knots[0] - 2 * knots[1]), max(high, 3 * knots[-1] - 2 * knots[-2])
-    edges[1:-1] = knots
-    gaps = (edges[1:] - edges[:-1]) / (knots[-1] - knots[0])
-    pieces, line, ramps, root_inverse, differences = _matrices(gaps)
-    roughness = root_inverse.T @ differences
-    cardinal = _from_knot_values(gaps[1:-1], root_inverse @ roughness)
-    # None of mgcv's basis functions changes sign inside a cell.
-    envelope = np.abs(pieces @ cardinal).sum(axis=1).reshape(-1, 4)
-    return Basis(edges, pieces, envelope, line, ramps @ root_inverse, roughness)
+    return Basis(*_matrices(knots, low, high))
 
 
 def penalised_parts(basis: Basis, means: Floats, shrinks_line: bool) -> tuple[Floats, Floats, float]:
@@ -47,8 +38,7 @@ def penalised_parts(basis: Basis, means: Floats, shrinks_line: bool) -> tuple[Fl
 
     `means` are the B-splines' means. Last comes the largest absolute column sum of mgcv's penalty matrix.
     """
-    both = np.column_stack([basis.bends, basis.line])
-    both -= means @ both
+    both = basis.shapes - means @ basis.shapes
     root, free, penalised = basis.roughness, both[:, -1:], both[:, :-1]
     if shrinks_line:
         k, values = len(both), basis.pieces[4::4] @ both
@@ -60,7 +50,28 @@ def penalised_parts(basis: Basis, means: Floats, shrinks_line: bool) -> tuple[Fl
         extra = null * (least * np.sqrt([[0.1], [0.01]]))
         penalised = both @ inverse_upper(triangle(np.vstack([np.eye(k - 2, k - 1), extra @ values])))
         root, free = np.vstack([root, extra]), both[:, :0]
-    return free, penalised, float(np.abs(root.T @ root).sum(axis=0).max())
+    return free, penalised, _largest_column_sum(root.T @ root)
+
+
+@kernel
+def _largest_column_sum(symmetric: Floats) -> float:
+    largest = 0.0
+    for i in range(len(symmetric)):
+        total = 0.0
+        for j in range(len(symmetric)):
+            total += abs(symmetric[i, j])
+        largest = max(largest, total)
+    return largest
+
+
+@kernel
+def quantile_knots(distinct: Floats, k: int) -> Floats:
+    knots = np.empty(k)
+    for j in range(k):
+        below, remainder = divmod(j * (distinct.size - 1), k - 1)
+        lower, upper = distinct[below], distinct[below + int(remainder > 0)]
+        knots[j] = lower + (upper - lower) * (remainder / (k - 1))
+    return knots
 
 
 @inner
@@ -97,9 +108,9 @@ def _pieces(gaps: Floats) -> Floats:
     return pieces
 
 
-@kernel
-def _matrices(gaps: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    """`pieces` and `line`; the functions with f'' = 1 at one inner knot and 0 at the others; inv(U); and D.
+@inner
+def _bends(gaps: Floats) -> tuple[Floats, Floats, Floats]:
+    """The functions with f'' = 1 at one inner knot and 0 at the others, and a line; inv(U), with a 1 for the line; D.
 
     The second derivatives at the inner knots are inv(B) D b, for values b at the knots, and B = U'U is tridiagonal.
     """
@@ -109,8 +120,10 @@ def _matrices(gaps: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         line[j + 1] = line[j] + _side(gaps, j)
     for j in range(middle - 1, -1, -1):
         line[j] = line[j + 1] - _side(gaps, j)
-    ramps, root_inverse, differences = np.zeros((k, k - 2)), np.zeros((k - 2, k - 2)), np.zeros((k - 2, k))
-    above = 0.0
+    ramps, root_inverse, differences = np.zeros((k, k - 1)), np.zeros((k - 1, k - 1)), np.zeros((k - 1, k))
+    for i in range(k):
+        ramps[i, k - 2] = line[i]
+    root_inverse[k - 2, k - 2], above = 1.0, 0.0
     for j in range(k - 2):
         before, after = gaps[j + 1], gaps[j + 2]
         for i in range(k):
@@ -122,19 +135,47 @@ def _matrices(gaps: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
             root_inverse[i, j] = -root_inverse[i, j - 1] * above / diagonal
         root_inverse[j, j], above = 1 / diagonal, after / 6 / diagonal
         differences[j, j], differences[j, j + 1], differences[j, j + 2] = 1 / before, -1 / before - 1 / after, 1 / after
-    return _pieces(gaps), line, ramps, root_inverse, differences
+    return ramps, root_inverse, differences
 
 
-@kernel
+@inner
 def _from_knot_values(gaps: Floats, curvatures: Floats) -> Floats:
-    """The coefficients from the values at the knots, given the inner second derivatives from them."""
-    k = gaps.size + 1
+    """The coefficients from the values at the knots, given the second derivatives at all knots but the first."""
+    k = gaps.size - 1
     coefficients = np.zeros((k, k))
     coefficients[0, 0] = coefficients[k - 1, k - 1] = 1.0
     for j in range(1, k - 1):
-        before, after = gaps[j - 1], gaps[j]
+        before, after = gaps[j], gaps[j + 1]
         for i in range(k):
-            here, beyond = curvatures[j - 1, i], curvatures[j, i] if j < k - 2 else 0.0
+            here, beyond = curvatures[j - 1, i], curvatures[j, i]
             slope = (int(i == j + 1) - int(i == j)) / after - after * (2 * here + beyond) / 6
             coefficients[j, i] = int(i == j) + (after - before) * slope / 3 - before * after * here / 6
     return coefficients
+
+
+@inner
+def _product(a: Floats, b: Floats, flip_a: bool) -> Floats:
+    out = np.zeros((a.shape[int(flip_a)], b.shape[1]))
+    blas.multiply(out, 0.0, 1.0, a, b, flip_a, False)
+    return out
+
+
+@kernel
+def _matrices(knots: Floats, low: float, high: float) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    k = knots.size
+    edges, gaps = np.zeros(k + 2), np.zeros(k + 1)
+    edges[0] = min(low, knots[0] - 2 * (knots[1] - knots[0]))
+    edges[k + 1] = max(high, knots[k - 1] + 2 * (knots[k - 1] - knots[k - 2]))
+    for j in range(k):
+        edges[j + 1] = knots[j]
+    for j in range(k + 1):
+        gaps[j] = (edges[j + 1] - edges[j]) / (knots[k - 1] - knots[0])
+    pieces, (ramps, root_inverse, differences) = _pieces(gaps), _bends(gaps)
+    roughness = _product(root_inverse, differences, True)
+    cardinal = _product(pieces, _from_knot_values(gaps, _product(root_inverse, roughness, False)), False)
+    # None of mgcv's basis functions changes sign inside a cell.
+    envelope = np.zeros((k + 1, 4))
+    for row in range(len(cardinal)):
+        for i in range(k):
+            envelope[row // 4, row % 4] += abs(cardinal[row, i])
+    return edges, pieces, envelope, _product(ramps, root_inverse, False), roughness

@@ -79,10 +79,8 @@ def totals(y: Floats, w: Floats) -> tuple[float, float, float]:
     return weight, first, second
 
 
-@kernel
-def own_sums(
-    x: Floats, cells: Cells, edges: Floats, envelope: Floats, y: Floats, w: Floats
-) -> tuple[Floats, Floats, Floats, float]:
+@inner
+def _cell_sums(x: Floats, cells: Cells, edges: Floats, envelope: Floats, y: Floats, w: Floats) -> tuple[Floats, float]:
     """For the Bernstein values b of each cell: the sums of w b b', w y b and b; and the envelope's largest value."""
     frames, largest = _frames(edges), 0.0
     sums = np.zeros((len(frames), 16))
@@ -107,14 +105,34 @@ def own_sums(
         sums[c, 12] += b1
         sums[c, 13] += b2
         sums[c, 14] += b3
-    products, with_y, plain = np.empty((len(sums), 4, 4)), np.empty(4 * len(sums)), np.empty(4 * len(sums))
-    for cell in range(len(sums)):
-        for p in range(4):
-            with_y[4 * cell + p], plain[4 * cell + p] = sums[cell, 7 + p], sums[cell, 11 + p]
+    return sums, largest
+
+
+@kernel
+def add_own_sums(
+    x: Floats, cells: Cells, edges: Floats, pieces: Floats, envelope: Floats, y: Floats, w: Floats,
+    start: int, gram: Floats, target: Floats,
+) -> tuple[Floats, float]:  # fmt: skip
+    """Add the products of the B-splines, which begin at `start`, with themselves, the intercept and y.
+
+    Return their unweighted means, and the envelope's largest value.
+    """
+    (sums, largest), k = _cell_sums(x, cells, edges, envelope, y, w), pieces.shape[1]
+    means = np.zeros(k)
+    for row in range(len(pieces)):
+        cell, p = row // 4, row % 4
+        first, last = max(cell - 2, 0), min(cell + 2, k)
+        for i in range(first, last):
+            target[start + i] += pieces[row, i] * sums[cell, 7 + p]
+            means[i] += pieces[row, i] * sums[cell, 11 + p] / x.size
             for q in range(4):
                 multiple = 1 if p % 3 == 0 or q % 3 == 0 else 9 if p != q else 3
-                products[cell, p, q] = multiple * sums[cell, p + q]
-    return products, with_y, plain, largest
+                product = pieces[row, i] * multiple * sums[cell, p + q]
+                # Bernstein values add up to 1.
+                gram[0, start + i] += product
+                for j in range(first, last):
+                    gram[start + i, start + j] += product * pieces[4 * cell + q, j]
+    return means, largest
 
 
 @kernel
