@@ -13,8 +13,8 @@ from fitq_core.folds import Folds
 from fitq_core.links import inverse_link
 from fitq_core.measures import TINY, error, row_errors
 from fitq_core.solvers.glm_loss import FAMILIES, Data, loss
-from fitq_core.solvers.glm_path import TOLERANCE, Solver, empty_fits
-from fitq_core.solvers.glm_together import SharedHessians
+from fitq_core.solvers.glm_path import Solver, empty_fits
+from fitq_core.solvers.glm_together import Together
 from fitq_core.solvers.lockstep import training_set
 from fitq_core.solvers.moments import Rows, gather, typical_values
 from fitq_core.solvers.objective import (
@@ -28,6 +28,8 @@ from fitq_core.solvers.objective import (
     path_length,
 )
 
+# The violation allowed, as a share of the empty model's largest gradient. A fold gives only an error.
+TOLERANCE, FOLD_TOLERANCE = 2e-9, 1e-7
 MOST_FITS_AT_ONCE = 32
 # With fewer rows for each term, the folds' fits differ too much to share a Hessian.
 FEWEST_ROWS_PER_TERM_TO_SHARE = 10
@@ -72,7 +74,7 @@ def cross_validate(rows: Rows, folds: Folds, options: Options, family: str, meas
     for together, solver, scaling in study.batches():
         fits, first = solver.fits, bool(together[0] < 0)
         if first:
-            tolerance, null_deviance, scales = fits.tolerance, study.deviance(fits.eta[0]), scaling.scale
+            null_deviance, scales = study.deviance(fits.eta[0]), scaling.scale
         largest = solver.begin(options, scaling)
         if first:
             lambdas = grid_from(options, largest)
@@ -92,7 +94,7 @@ def cross_validate(rows: Rows, folds: Folds, options: Options, family: str, meas
         worst = max(worst, solver.worst, relaxed.worst)
 
     kept = slice(lambdas.size)
-    coefficients, violations = study.in_data_units(lasso[kept]), np.array([worst * TOLERANCE / tolerance])
+    coefficients, violations = study.in_data_units(lasso[kept]), np.array([worst * TOLERANCE])
     nonzero = np.count_nonzero(coefficients[:, 1:], axis=1)
     path = Path(lambdas, coefficients, nonzero, mse[kept, 0], errors[None, :, :, kept, 0], scales, violations)
     refitted = study.in_data_units(refits[kept])
@@ -152,16 +154,19 @@ class _Study:
         spare = options.spare_bytes - self.data.z.nbytes - 8 * 12 * n
         each = 8 * (5 * n + 24 * width + (n * n if options.alpha < 1 and width > 2 * n else 0))
         shares = n >= max(FEWEST_ROWS_TO_SHARE, FEWEST_ROWS_PER_TERM_TO_SHARE * width) and count < MOST_FITS_AT_ONCE
-        shares = shares and (count + 2) * 8 * 5 * width**2 < spare / 2
-        at_once = int(np.clip(spare // (each * (1 + shares)), 1, MOST_FITS_AT_ONCE))
+        shares = shares and (count + 2) * 8 * 5 * width**2 + self.data.z.nbytes / 2 < 0.8 * spare
+        if shares:
+            spare, each = spare - self.data.z.nbytes // 2, each + 8 * (2 * n + 4 * width**2)
+        at_once = int(np.clip(spare // each, 1, MOST_FITS_AT_ONCE))
         for first in range(-1, count, at_once):
             together = np.arange(first, min(first + at_once, count))
             scalings, shared = [self.scalings[fold + 1] for fold in together], None
+            tolerances = np.where(together < 0, TOLERANCE, FOLD_TOLERANCE)
+            fits = empty_fits(self.data, self._training_weights(together), scalings, options, tolerances)
             if shares:
                 blocks = self._trains(together, np.arange(-1, self.starts.size - 2))
                 totals = blocks @ np.bincount(self.fold_of + 1, self.shares, blocks.shape[1])
-                shared = SharedHessians(self.data, self.shares, self.starts, blocks / totals[:, None])
-            fits = empty_fits(self.data, self._training_weights(together), scalings, options)
+                shared = Together(self.data, fits, self.shares, self.starts, blocks / totals[:, None])
             yield together, Solver(self.data, fits, shared), scalings[0]
 
     def follow(self, solver: Solver, relaxed: Solver, lambdas: Floats, largest: float) -> Iterator[int]:

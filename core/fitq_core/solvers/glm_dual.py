@@ -34,7 +34,7 @@ class CrowdedFit:
         for _ in range(MOST_STEPS):
             moved = move_toward(data, fits, fit, lam, everything, target, point)
             np.matmul(data.z, residual, out=fits.gradient[fit])
-            if not moved or worst_miss(fits, fit, lam) <= fits.tolerance / 2:
+            if not moved or worst_miss(fits, fit, lam) <= fits.tolerance[fit] / 2:
                 return
             target = self._step(lam, point.curvature)
 

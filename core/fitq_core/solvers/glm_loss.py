@@ -1,5 +1,6 @@
 """Each family's loss, half the deviance up to a constant, and its derivatives in the linear predictor eta."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from fitq_core.solvers.compiled import inner, kernel
 FAMILIES = ("gaussian", "binomial", "poisson")
 GAUSSIAN, BINOMIAL, POISSON = range(3)
 ROWS_PER_BLOCK = 264
+_LOG_2 = math.log(2)
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 
 class Data(NamedTuple):
@@ -49,14 +52,27 @@ def loss(data: Data, weights: Floats, eta: Floats, residual: Floats, curvature: 
 
 
 @inner
+def _exp(x: float) -> float:
+    """exp(x) = 2^k exp(x - k log 2), for x cut to 300 either way. Unlike the C library's, it vectorises."""
+    x = min(max(x, -300.0), 300.0)
+    k = np.floor(x * (1 / _LOG_2) + 0.5)
+    rest, series = x - k * _LOG_2, 0.0
+    for coefficient in _TAYLOR:
+        series = series * rest + coefficient
+    # Adding 2^52 leaves a whole number in the last bits, from where it is shifted into the exponent.
+    exponent = np.float64(k + (2.0**52 + 1023)).view(np.int64) << 52
+    return series * np.int64(exponent).view(np.float64)  # type: ignore[return-value]
+
+
+@inner
 def residuals(family: int, y: Floats, weights: Floats, eta: Floats, out: Floats) -> None:
     """The weighted y - mean alone, without branches."""
     if family == BINOMIAL:
         for i in range(y.size):
-            out[i] = weights[i] * (y[i] - 1 / (1 + np.exp(-eta[i])))
+            out[i] = weights[i] * (y[i] - 1 / (1 + _exp(-eta[i])))
     elif family == POISSON:
         for i in range(y.size):
-            out[i] = weights[i] * (y[i] - np.exp(min(eta[i], 300.0)))
+            out[i] = weights[i] * (y[i] - _exp(eta[i]))
     else:
         for i in range(y.size):
             out[i] = weights[i] * (y[i] - eta[i])

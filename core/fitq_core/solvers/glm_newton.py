@@ -10,12 +10,10 @@ import numpy as np
 from fitq_core.arrays import Floats, Ints
 from fitq_core.solvers.compiled import inner, kernel
 from fitq_core.solvers.glm_loss import Data, hessian, loss
-from fitq_core.solvers.glm_step import Fits, minimise, miss, quadratic
+from fitq_core.solvers.glm_step import Fits, minimise, miss, predict, quadratic
 from fitq_core.solvers.objective import ROUNDING
 from fitq_core.solvers.problem import row_products, subtract_rows
 
-# A column is taken along when its guessed gradient reaches this share of its threshold.
-NEAR = 0.97
 # A Hessian serves again as long as each step cuts the violation by this factor.
 SLOWEST_RATE = 0.1
 MOST_HESSIANS = 100
@@ -33,14 +31,8 @@ class Point(NamedTuple):
 @kernel
 def evaluate(data: Data, fits: Fits, fit: int, residual: Floats) -> Point:
     """Compute the fit's eta afresh, and its loss there."""
-    b, eta = fits.b[fit], fits.eta[fit]
-    nonzero, amounts, count = np.empty(b.size, np.int64), np.empty(b.size), 0
-    for j in range(b.size):
-        if b[j] != 0:
-            nonzero[count], amounts[count] = j, -b[j]
-            count += 1
-    eta.fill(0.0)
-    subtract_rows(eta, data.z, nonzero[:count], amounts)
+    eta = fits.eta[fit]
+    predict(data.z, fits.b[fit], eta)
     point = Point(np.empty(2), residual, np.empty(eta.size))
     point.loss[0], point.loss[1] = loss(data, fits.weights[fit], eta, residual, point.curvature)
     return point
@@ -76,13 +68,13 @@ def move_toward(data: Data, fits: Fits, fit: int, lam: float, columns: Ints, tar
 
 
 @inner
-def _working_set(fits: Fits, fit: int, lam: float, guess: Floats) -> Ints:
+def _working_set(fits: Fits, fit: int, lam: float, near: float, guess: Floats) -> Ints:
     """The coefficients that are free to move, and the likeliest to join them."""
     b, l1 = fits.b[fit], fits.l1[fit]
     columns, waiting, excess = np.empty(b.size, np.int64), np.empty(b.size, np.int64), np.empty(b.size)
     size = count = 0
     for j in range(b.size):
-        if b[j] == 0 and abs(guess[j]) <= NEAR * lam * l1[j]:
+        if b[j] == 0 and abs(guess[j]) <= near * l1[j]:
             continue
         if b[j] != 0 and fits.lower[fit, j] < b[j] < fits.upper[fit, j]:
             columns[size] = j
@@ -91,7 +83,7 @@ def _working_set(fits: Fits, fit: int, lam: float, guess: Floats) -> Ints:
             waiting[count], excess[count] = j, miss(fits, fit, j, lam, guess[j])
             if excess[count] > 0:
                 count += 1
-            elif b[j] == 0 and miss(fits, fit, j, NEAR * lam, guess[j]) > 0:
+            elif b[j] == 0 and miss(fits, fit, j, near, guess[j]) > 0:
                 excess[count] = abs(guess[j]) / (lam * l1[j]) - 1
                 count += 1
     for _ in range(min(count, 16 + size // 2)):
@@ -116,16 +108,18 @@ def _refresh(data: Data, fits: Fits, fit: int, lam: float, columns: Ints, residu
 
 
 @kernel
-def solve_alone(data: Data, fits: Fits, fit: int, lam: float, start: Floats, guess: Floats, residual: Floats) -> None:
-    """Solve on the columns that the guessed gradient suggests, trying `start` first. Write the weighted residual."""
-    columns, point = _working_set(fits, fit, lam, guess), evaluate(data, fits, fit, residual)
+def solve_alone(
+    data: Data, fits: Fits, fit: int, lam: float, near: float, start: Floats, guess: Floats, residual: Floats
+) -> None:
+    """Solve on the columns that, by the guess, would enter at the lambda `near`. Try `start` first; write the residual."""
+    columns, point = _working_set(fits, fit, lam, near, guess), evaluate(data, fits, fit, residual)
     b, target = fits.b[fit], np.empty(guess.size)
     for j in columns:
         target[j] = min(max(start[j], fits.lower[fit, j]), fits.upper[fit, j]) if start[j] * b[j] > 0 else 0.0
     move_toward(data, fits, fit, lam, columns, target, point)
     worst, least, stalls = _refresh(data, fits, fit, lam, columns, residual), np.inf, 0
     # The margin leaves room for the rounding of the caller's check.
-    wanted = fits.tolerance / 2
+    wanted = fits.tolerance[fit] / 2
     for _ in range(MOST_HESSIANS):
         stalls = 0 if worst < 0.9 * least else stalls + 1
         if worst <= wanted or stalls > 8:

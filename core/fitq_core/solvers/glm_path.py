@@ -1,7 +1,6 @@
 """The path of a penalised likelihood for several training sets at once, one lambda at a time."""
 
 import math
-from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,19 +10,23 @@ from fitq_core.solvers.glm_dual import CrowdedFit
 from fitq_core.solvers.glm_loss import BINOMIAL, GAUSSIAN, Data
 from fitq_core.solvers.glm_newton import evaluate, solve_alone
 from fitq_core.solvers.glm_step import Fits, worst_miss
-from fitq_core.solvers.glm_together import SharedHessians, solve_together
+from fitq_core.solvers.glm_together import Together
 from fitq_core.solvers.objective import SMALLEST_GRID_ALPHA, Options, Scaling
+from fitq_core.solvers.thin_products import inner_products
 
-# Of the largest gradient of the empty model.
-TOLERANCE = 2e-9
+# A column is taken along when its guessed gradient reaches this share of its threshold.
+NEAR = 0.985
 MOST_ROUNDS = 60
 LONGEST_STEP = 0.7
 # The mean of a training set that has a single class, or no counts.
 NEARLY_ZERO = 1e-9
 
 
-def empty_fits(data: Data, weights: Floats, scalings: list[Scaling], options: Options) -> Fits:
-    """Each training set's model of the intercept alone, with its penalties in the data's units."""
+def empty_fits(data: Data, weights: Floats, scalings: list[Scaling], options: Options, tolerances: Floats) -> Fits:
+    """Each training set's model of the intercept alone, with its penalties in the data's units.
+
+    `tolerances` are shares of the first one's largest gradient.
+    """
     count, width = len(weights), len(data.z)
     l1, l2, lower, upper, scale, b, gradient = np.zeros((7, count, width))
     lower[:], upper[:], scale[:] = -np.inf, np.inf, 1.0
@@ -45,22 +48,20 @@ def empty_fits(data: Data, weights: Floats, scalings: list[Scaling], options: Op
             b[fit, -1] = math.log((events or NEARLY_ZERO) / (others or NEARLY_ZERO))
             if not (events and others):
                 lower[fit] = upper[fit] = b[fit]
-    fits = Fits(weights, l1, l2, lower, upper, scale, b, gradient, np.empty(weights.shape), 1.0, 0.0)
+    fits = Fits(weights, l1, l2, lower, upper, scale, b, gradient, np.empty(weights.shape), 1.0, tolerances)
     residuals = np.empty(weights.shape)
     curvatures = [evaluate(data, fits, fit, residuals[fit]).curvature.sum() for fit in range(count)]
     np.matmul(residuals, data.z.T, out=gradient)
     # A mean near 1e6 is known to 1e-16 of its logarithm, not of itself.
     rounding = 1e-14 * math.sqrt(weights[0] @ data.y**2) * (1 if data.family == GAUSSIAN else 1 + abs(b[0, -1]))
-    tolerance = TOLERANCE * float(np.abs(gradient[0] * (lower[0] < upper[0]) / scale[0]).max()) + rounding
-    return fits._replace(
-        unit=float(scalings[0].scale[-1] / math.sqrt(curvatures[0])) or 1.0, tolerance=tolerance or 1e-300
-    )
+    tolerance = tolerances * np.abs(gradient[0] * (lower[0] < upper[0]) / scale[0]).max() + (rounding or 1e-300)
+    return fits._replace(unit=float(scalings[0].scale[-1] / math.sqrt(curvatures[0])) or 1.0, tolerance=tolerance)
 
 
 class Solver:
-    """Keeps its fits optimal as lambda falls. `worst` is the largest violation that it had to leave."""
+    """Keeps its fits optimal as lambda falls. `worst` is the largest violation left, over its tolerance."""
 
-    def __init__(self, data: Data, fits: Fits, shared: SharedHessians | None) -> None:
+    def __init__(self, data: Data, fits: Fits, shared: Together | None) -> None:
         self.data, self.fits, self.shared, self.worst = data, fits, shared, 0.0
         self.everyone = np.arange(len(fits.b))
         self.crowded: dict[int, CrowdedFit] = {}
@@ -70,9 +71,8 @@ class Solver:
         """`start` guesses the solutions, and `guess` the gradient there."""
         data, fits = self.data, self.fits
         if self.shared and pending.size:
-            hessians = self.shared.near(fits.eta[0])
-            solve_together(data, fits, pending, lam, hessians, start, guess)
-            pending = np.array([fit for fit in pending if worst_miss(fits, fit, lam) > fits.tolerance], np.int64)
+            self.shared.solve(fits, pending, lam, start, guess)
+            pending = np.array([fit for fit in pending if worst_miss(fits, fit, lam) > fits.tolerance[fit]], np.int64)
         misses, least, stalls = np.zeros(0), np.full(len(start), np.inf), np.zeros(len(start), np.int64)
         for _ in range(MOST_ROUNDS):
             if not pending.size:
@@ -82,15 +82,15 @@ class Solver:
                 if self._is_crowded(fit, lam):
                     self.crowded[fit].solve(lam, start[fit], residual)
                 else:
-                    solve_alone(data, fits, fit, lam, start[fit], guess[fit], residual)
-            fits.gradient[pending] = residuals @ data.z.T
-            misses = np.array([worst_miss(fits, fit, lam) for fit in pending.tolist()])
-            if misses.max() <= fits.tolerance:
+                    solve_alone(data, fits, fit, lam, NEAR * lam, start[fit], guess[fit], residual)
+            inner_products(data.z, 0, data.y.size, residuals, pending, fits.gradient)
+            misses = np.array([worst_miss(fits, fit, lam) for fit in pending.tolist()]) / fits.tolerance[pending]
+            if misses.max() <= 1:
                 return
             stalls[pending] = (stalls[pending] + 1) * (misses > 0.9 * least[pending])
             least[pending] = np.minimum(least[pending], misses)
             self.worst = max(self.worst, misses[stalls[pending] > 8].max(initial=0))
-            pending, start, guess = pending[(misses > fits.tolerance) & (stalls[pending] <= 8)], fits.b, fits.gradient
+            pending, start, guess = pending[(misses > 1) & (stalls[pending] <= 8)], fits.b, fits.gradient
         self.worst = max(self.worst, misses.max())
 
     def _is_crowded(self, fit: int, lam: float) -> bool:
@@ -125,37 +125,50 @@ class Solver:
             free.refit(fits, self.everyone, np.tile(np.append(~penalised, True), (len(fits.b), 1)))
             fits.b[:], fits.gradient[:], fits.eta[:] = free.fits.b, free.fits.gradient, free.fits.eta
         pulls = np.abs(fits.gradient[0, :-1]) * scaling.inverse[:-1]
-        real = penalised & (pulls > 10 * fits.tolerance)
+        real = penalised & (pulls > 10 * fits.tolerance[0])
         largest = (pulls[real] / scaling.penalty[real]).max(initial=0) / (scaling.scale[-1] or 1.0)
         return float(largest / max(options.alpha, SMALLEST_GRID_ALPHA))
 
     def follow(self, lambdas: Floats, largest: float) -> Iterator[int]:
         """Yield each lambda's place once the fits are there."""
         fits, lam = self.fits, largest
-        past: deque[tuple[float, Floats]] = deque(maxlen=3 if self.shared else 2)
+        history = _History(fits, 3 if self.shared else 2)
         for m, wanted in enumerate(lambdas.tolist()):
             while True:
                 lam *= LONGEST_STEP
                 if lam < wanted or lam <= 1e-6 * largest:
                     lam = wanted
-                start, guess = _extrapolate(past, lam) if past and lam else (fits.b.copy(), fits.gradient.copy())
-                self.solve(lam, self.everyone, start, guess)
-                if lam and (not past or math.log(lam) < past[-1][0]):
-                    past.append((math.log(lam), np.array([fits.b, fits.gradient])))
+                self.solve(lam, self.everyone, *history.extrapolate(lam))
+                history.add(lam)
                 if lam == wanted:
                     break
             yield m
 
 
-def _extrapolate(past: deque[tuple[float, Floats]], lam: float) -> Floats:
-    """Lagrange's polynomial in log lambda, through as many of the last points as are far enough apart."""
-    at, points = math.log(lam), [past[-1]]
-    for point in list(past)[-2::-1]:
-        if point[0] - points[-1][0] < (past[-1][0] - at) / 2:
-            break
-        points.append(point)
-    shares = [math.prod((at - other) / (own - other) for other, _ in points if other != own) for own, _ in points]
-    total = shares[0] * points[0][1]
-    for share, (_, values) in zip(shares[1:], points[1:], strict=True):
-        total += share * values
-    return total
+class _History:
+    """The fits' coefficients and gradients at the last few lambdas."""
+
+    def __init__(self, fits: Fits, length: int) -> None:
+        self.fits, self.logs = fits, [math.inf] * length
+        self.points = np.zeros((length, 2, *fits.b.shape))
+
+    def add(self, lam: float) -> None:
+        if lam and math.log(lam) < min(self.logs):
+            oldest = self.logs.index(max(self.logs))
+            self.logs[oldest], self.points[oldest, 0] = math.log(lam), self.fits.b
+            self.points[oldest, 1] = self.fits.gradient
+
+    def extrapolate(self, lam: float) -> Floats:
+        """Lagrange's polynomial in log lambda, through as many of the last points as are far enough apart."""
+        used, at = [min(self.logs)], math.log(lam or 1)
+        if not lam or used[0] == math.inf:
+            return np.array([self.fits.b, self.fits.gradient])
+        for log in sorted(self.logs)[1:]:
+            if not (used[0] - at) / 2 <= log - used[-1] < math.inf:
+                break
+            used.append(log)
+        shares = [
+            math.prod((at - other) / (own - other) for other in used if other != own) if own in used else 0.0
+            for own in self.logs
+        ]
+        return np.dot(shares, self.points.reshape(len(shares), -1)).reshape(self.points.shape[1:])  # type: ignore[no-any-return]

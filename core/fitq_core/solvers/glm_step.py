@@ -29,7 +29,7 @@ class Fits(NamedTuple):
     gradient: Floats
     eta: Floats
     unit: float  # about the root of the null deviance
-    tolerance: float
+    tolerance: Floats
 
 
 class Quadratic(NamedTuple):
@@ -39,6 +39,17 @@ class Quadratic(NamedTuple):
     state: ActiveSet
     columns: Ints
     stretch: Floats
+
+
+@inner
+def predict(z: Floats, b: Floats, eta: Floats) -> None:
+    nonzero, amounts, count = np.empty(b.size, np.int64), np.empty(b.size), 0
+    for j in range(b.size):
+        if b[j] != 0:
+            nonzero[count], amounts[count] = j, -b[j]
+            count += 1
+    eta.fill(0.0)
+    subtract_rows(eta, z, nonzero[:count], amounts)
 
 
 @inner
