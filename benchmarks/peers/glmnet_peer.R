@@ -4,4 +4,8 @@ y <- numbers("y")
 x <- matrix(numbers("x"), length(y))
 folds <- numbers("folds")
 lambdas <- numbers("lambdas")
-report(function() cv.glmnet(x, y, lambda = lambdas, foldid = folds, type.gaussian = setting))
+# A setting is a family and, perhaps, one of its algorithms.
+parts <- strsplit(setting, ", ")[[1]]
+options <- list(x = quote(x), y = quote(y), lambda = lambdas, foldid = folds, family = parts[1])
+if (length(parts) > 1) options[[if (parts[1] == "gaussian") "type.gaussian" else "type.logistic"]] <- parts[2]
+report(function() do.call(cv.glmnet, options))

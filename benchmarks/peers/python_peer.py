@@ -22,8 +22,10 @@ def adelie(peer, setting, x, y, folds, lambdas):
     # It takes neither folds nor lambdas, but these options give the same grid and as many folds.
     options = {"min_ratio": lambdas[-1] / lambdas[0], "lmda_path_size": lambdas.size, "progress_bar": False}
 
+    family = getattr(adelie.glm, setting.split(", ")[1])
+
     def fit():
-        result = adelie.cv_grpnet(x, adelie.glm.gaussian(y), n_folds=int(folds.max()), seed=0, **options)
+        result = adelie.cv_grpnet(x, family(y), n_folds=int(folds.max()), seed=0, **options)
         return result.lmdas[result.best_idx]
 
     return fit

@@ -151,12 +151,12 @@ class _Study:
     def batches(self) -> Iterator[tuple[Ints, Solver, Scaling]]:
         """As many folds at a time as memory allows, with their solver and the first one's units."""
         (width, n), options, count = self.data.z.shape, self.options, self.folds.size
-        spare = options.spare_bytes - self.data.z.nbytes - 8 * 12 * n
+        spare = options.spare_bytes - self.data.z.nbytes * 3 // 2 - 8 * 12 * n
         each = 8 * (5 * n + 24 * width + (n * n if options.alpha < 1 and width > 2 * n else 0))
         shares = n >= max(FEWEST_ROWS_TO_SHARE, FEWEST_ROWS_PER_TERM_TO_SHARE * width) and count < MOST_FITS_AT_ONCE
-        shares = shares and (count + 2) * 8 * 5 * width**2 + self.data.z.nbytes / 2 < 0.8 * spare
+        shares = shares and (count + 2) * 8 * 5 * width**2 < spare
         if shares:
-            spare, each = spare - self.data.z.nbytes // 2, each + 8 * (2 * n + 4 * width**2)
+            each += 8 * (2 * n + 4 * width**2)
         at_once = int(np.clip(spare // each, 1, MOST_FITS_AT_ONCE))
         for first in range(-1, count, at_once):
             together = np.arange(first, min(first + at_once, count))

@@ -29,7 +29,7 @@ WARM_UPS: WarmUps = [
     *((6, 60, {"model": _SHORT | {"alpha": alpha}}) for alpha in (1.0, 0.01, 0.0)),
     # A relaxed fit takes the other families' route.
     (400, 3, {"model": _SHORT | {"relax": True}}),
-    (6, 60, {"model": _SHORT | {"relax": True, "alpha": 0.0}}),
+    (6, 60, {"model": _SHORT | {"relax": True, "alpha": 0.01}}),
 ]
 
 

@@ -111,7 +111,7 @@ def _refresh(data: Data, fits: Fits, fit: int, lam: float, columns: Ints, residu
 def solve_alone(
     data: Data, fits: Fits, fit: int, lam: float, near: float, start: Floats, guess: Floats, residual: Floats
 ) -> None:
-    """Solve on the columns that, by the guess, would enter at the lambda `near`. Try `start` first; write the residual."""
+    """Solve on the columns that the guess has in at the lambda `near`, trying `start` first. Write the residual."""
     columns, point = _working_set(fits, fit, lam, near, guess), evaluate(data, fits, fit, residual)
     b, target = fits.b[fit], np.empty(guess.size)
     for j in columns:

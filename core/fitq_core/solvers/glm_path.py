@@ -9,10 +9,10 @@ from fitq_core.arrays import Flags, Floats, Ints
 from fitq_core.solvers.glm_dual import CrowdedFit
 from fitq_core.solvers.glm_loss import BINOMIAL, GAUSSIAN, Data
 from fitq_core.solvers.glm_newton import evaluate, solve_alone
+from fitq_core.solvers.glm_screen import screen, unit_rows
 from fitq_core.solvers.glm_step import Fits, worst_miss
 from fitq_core.solvers.glm_together import Together
 from fitq_core.solvers.objective import SMALLEST_GRID_ALPHA, Options, Scaling
-from fitq_core.solvers.thin_products import inner_products
 
 # A column is taken along when its guessed gradient reaches this share of its threshold.
 NEAR = 0.985
@@ -64,6 +64,7 @@ class Solver:
     def __init__(self, data: Data, fits: Fits, shared: Together | None) -> None:
         self.data, self.fits, self.shared, self.worst = data, fits, shared, 0.0
         self.everyone = np.arange(len(fits.b))
+        self.units = unit_rows(data.z) if len(data.z) > 2 * data.y.size and fits.l1.any() else None
         self.crowded: dict[int, CrowdedFit] = {}
         self.most_columns = 2 * data.y.size + 16 if fits.l2.any() else math.inf
 
@@ -83,7 +84,10 @@ class Solver:
                     self.crowded[fit].solve(lam, start[fit], residual)
                 else:
                     solve_alone(data, fits, fit, lam, NEAR * lam, start[fit], guess[fit], residual)
-            inner_products(data.z, 0, data.y.size, residuals, pending, fits.gradient)
+            if self.units and lam:
+                screen(data.z, self.units, fits, pending, lam, residuals, unit_rows(residuals))
+            else:
+                fits.gradient[pending] = residuals @ data.z.T
             misses = np.array([worst_miss(fits, fit, lam) for fit in pending.tolist()]) / fits.tolerance[pending]
             if misses.max() <= 1:
                 return
@@ -106,8 +110,9 @@ class Solver:
 
     def unpenalised(self) -> "Solver":
         """A solver of its own for `refit`."""
+        zeros = np.zeros_like(self.fits.l1)
         copies = {name: getattr(self.fits, name).copy() for name in ("lower", "upper", "b", "gradient", "eta")}
-        return Solver(self.data, self.fits._replace(l2=np.zeros_like(self.fits.l2), **copies), self.shared)
+        return Solver(self.data, self.fits._replace(l1=zeros, l2=zeros, **copies), self.shared)
 
     def refit(self, penalised: Fits, chosen: Ints, allowed: Flags) -> None:
         """Solve the chosen fits without a penalty on the allowed columns, starting from the penalised ones."""

@@ -14,6 +14,8 @@ from fitq_core.solvers.compiled import inner
 from fitq_core.solvers.objective import DEPENDENT, ROUNDING
 
 WAITING_SWEEPS = 48
+# G is symmetric, so each panel of this many rows is updated only from its diagonal block on.
+PANEL = 96
 TIE = 1 - 1e-12
 
 
@@ -65,10 +67,14 @@ def follow_path(gram: Floats, c: Floats, l1: Floats, lambdas: Floats, out: Float
         if waiting == WAITING_SWEEPS:
             if swept is gram:
                 swept = gram.copy()
-            blas.multiply(swept[:p, :p], 1.0, -1.0, scaled[:, :], updates[:, :], True, False)
+            for top in range(0, p, PANEL):
+                end = min(top + PANEL, p)
+                blas.multiply(swept[top:end, top:p], 1.0, -1.0, scaled[:, top:end], updates[:, top:], True, False)
             waiting = 0
         for j in range(p):
             updates[waiting, j] = swept[k, j]
+        for j in range(k - k % PANEL):
+            updates[waiting, j] = swept[j, k]
         for earlier in range(waiting):
             amount = scaled[earlier, k]
             for j in range(p):

@@ -7,7 +7,6 @@ checks every column for every one of them, and those that missed a column go aga
 import numpy as np
 
 from fitq_core.arrays import Floats, Ints
-from fitq_core.solvers import blas
 from fitq_core.solvers.active_set import ActiveSet, descend, empty_set, largest_lambda, refactor
 from fitq_core.solvers.compiled import inner, kernel
 from fitq_core.solvers.objective import (
@@ -20,6 +19,7 @@ from fitq_core.solvers.objective import (
     worst_violation,
 )
 from fitq_core.solvers.problem import Problem, scaled_term
+from fitq_core.solvers.thin_products import inner_products
 
 # A column is watched when its gradient is within this many lambda steps of the threshold.
 WATCHED_STEPS = 2.0
@@ -59,11 +59,11 @@ def _refresh_gradients(problems: list[Problem], states: list[ActiveSet], fits: I
             weighted[k, i] = weights[i] * residual[i]
             total += weighted[k, i]
         totals[k] = total
-    blas.multiply(out[: fits.size, :], 0.0, 1.0, weighted, shifted[:p, :], False, True)
+    inner_products(shifted, 0, shifted.shape[1], weighted, fits, out)
     for k, fit in enumerate(fits):
         scaling, gradient = problems[fit].scaling, states[fit].gradient
         for j in range(p):
-            gradient[j] = (out[k, j] - scaling.center[j] * totals[k]) * scaling.inverse[j]
+            gradient[j] = (out[fit, j] - scaling.center[j] * totals[k]) * scaling.inverse[j]
 
 
 @inner

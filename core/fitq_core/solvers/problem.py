@@ -100,8 +100,11 @@ def gram_block(problem: Problem, columns: Ints, out: Floats) -> None:
                 terms[k, i] *= roots[i]
         blas.add_gram(out, 0.0, terms[:, :])
     else:
-        for k, j in enumerate(columns):
-            gram_column(problem, j, columns[k:], out[k, k:])
+        matrix = problem.matrix
+        for k in range(size):
+            j = np.uint64(columns[k])
+            for other in range(np.uint64(k), np.uint64(size)):
+                out[k, other] = matrix[j, np.uint64(columns[other])]
 
 
 @inner

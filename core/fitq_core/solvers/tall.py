@@ -29,6 +29,8 @@ from fitq_core.solvers.objective import (
     scaling_from,
     to_data_units,
     to_shifted_units,
+    tolerance,
+    violation,
     worst_violation,
 )
 from fitq_core.solvers.problem import Problem
@@ -71,14 +73,18 @@ def _standardize(moments: Floats, shift: Floats, options: Options) -> Problem:
 @inner
 def _count_optimal(problem: Problem, lambdas: Floats, solutions: Floats) -> int:
     """How many of the first solutions meet the optimality conditions."""
-    count, p = len(solutions), solutions.shape[1]
-    gradients = np.empty((count, p))
+    (count, p), scaling, matrix = solutions.shape, problem.scaling, problem.matrix
+    gradients, l1, l2 = np.empty((count, p)), scaling.l1, scaling.l2
+    blas.multiply(gradients[:, :], 0.0, -1.0, solutions, matrix[:p, :p], False, False)
+    # Nearly every point passes even the least tolerance of the path, in a loop that calls nothing.
+    least = tolerance(scaling, lambdas[-1], l1[:0]) if not scaling.bounds.size else -np.inf
     for m in range(count):
+        lam, misses = lambdas[m], 0
         for j in range(p):
-            gradients[m, j] = problem.matrix[p, j]
-    blas.multiply(gradients[:, :], 1.0, -1.0, solutions, problem.matrix[:p, :p], False, False)
-    for m in range(count):
-        if not is_optimal(problem.scaling, lambdas[m], solutions[m], gradients[m]):
+            b, gradient = solutions[m, j], gradients[m, j] + matrix[p, j]
+            gradients[m, j] = gradient
+            misses += not violation(gradient, b, lam * l1[j], lam * l2[j]) <= least
+        if misses and not is_optimal(scaling, lam, solutions[m], gradients[m]):
             return m
     return count
 
