@@ -17,12 +17,14 @@ LARGEST_SIMULATED_MEAN = 1e9
 
 
 def family_of(request: ModelRequest) -> str:
-    return getattr(request.model, "family", "gaussian")
+    # A `getattr` that misses is slow on pydantic's models.
+    family: str = vars(request.model).get("family", "gaussian")
+    return family
 
 
 def check_response(request: ModelRequest, column: Column, every_row: bool) -> None:
     """Refuse what the column's facts show to be wrong. `every_row` says that none will be left out."""
-    family, vary = family_of(request), getattr(request, "vary", None)
+    family, vary = family_of(request), vars(request).get("vary")
     if family != "gaussian" and isinstance(vary, Noise) and vary.sd is not None:
         detail = f"the mean of a {family} response sets its spread; remove this field"
         raise Refusal("conflicting_options", detail, at="/vary/sd")
@@ -67,7 +69,7 @@ def _classes(request: ModelRequest, column: Column, levels: Sequence[str], count
 def read_response(request: ModelRequest, table: Table, rows: Ints | None) -> tuple[Floats, list[str]]:
     """The response in these rows and, if it is binomial, the classes that became 0 and 1."""
     name, family, chosen = request.response, family_of(request), slice(None) if rows is None else rows
-    y, vary = table.values(name)[chosen], getattr(request, "vary", None)
+    y, vary = table.values(name)[chosen], vars(request).get("vary")
     if family != "gaussian" and isinstance(vary, Noise) and vary.mean is not None:
         means, largest = table.values(vary.mean)[chosen], 1 if family == "binomial" else LARGEST_SIMULATED_MEAN
         if means.min() < 0 or means.max() > largest:

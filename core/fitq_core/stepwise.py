@@ -28,7 +28,7 @@ from fitq_core.solvers.objective import (
     path_length,
 )
 
-# The violation allowed, as a share of the empty model's largest gradient. A fold gives only an error.
+# The violation allowed, as a share of the empty model's largest gradient; and for folds that step together.
 TOLERANCE, FOLD_TOLERANCE = 2e-9, 1e-7
 MOST_FITS_AT_ONCE = 32
 # With fewer rows for each term, the folds' fits differ too much to share a Hessian.
@@ -161,7 +161,7 @@ class _Study:
         for first in range(-1, count, at_once):
             together = np.arange(first, min(first + at_once, count))
             scalings, shared = [self.scalings[fold + 1] for fold in together], None
-            tolerances = np.where(together < 0, TOLERANCE, FOLD_TOLERANCE)
+            tolerances = np.where(shares & (together >= 0), FOLD_TOLERANCE, TOLERANCE)
             fits = empty_fits(self.data, self._training_weights(together), scalings, options, tolerances)
             if shares:
                 blocks = self._trains(together, np.arange(-1, self.starts.size - 2))

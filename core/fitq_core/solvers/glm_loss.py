@@ -61,7 +61,7 @@ def _exp(x: float) -> float:
         series = series * rest + coefficient
     # Adding 2^52 leaves a whole number in the last bits, from where it is shifted into the exponent.
     exponent = np.float64(k + (2.0**52 + 1023)).view(np.int64) << 52
-    return series * np.int64(exponent).view(np.float64)  # type: ignore[return-value]
+    return series * np.int64(exponent).view(np.float64)
 
 
 @inner

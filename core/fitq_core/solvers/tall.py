@@ -86,7 +86,7 @@ def _count_optimal(problem: Problem, lambdas: Floats, solutions: Floats) -> int:
             misses += not violation(gradient, b, lam * l1[j], lam * l2[j]) <= least
         if misses and not is_optimal(scaling, lam, solutions[m], gradients[m]):
             return m
-    return count
+    return len(solutions)
 
 
 @inner
