@@ -64,6 +64,15 @@ def test_failed_repetitions_and_undefined_statistics_are_explained():
     assert (result["statistics"]["cv_error"]["mean"], warning_codes(result)) == (None, {"undefined_statistic"})
 
 
+def test_a_resample_without_the_first_level_fails_rather_than_changing_what_the_terms_mean():
+    levels = ["a"] * 2 + ["b", "c"] * 10
+    columns = {"g": levels, "y": [10 * "abc".index(level) + 0.01 * np.sin(row) for row, level in enumerate(levels)]}
+    result = merged(repeated(OLS, 200, columns, vary={"by": "bootstrap"}))
+    assert result["failed"] == pytest.approx(200 * (20 / 22) ** 22, abs=14)
+    for row, truth in zip(result["coefficients"], (0, 10, 20), strict=True):
+        assert [row["lower"], row["upper"]] == pytest.approx([truth, truth], abs=0.03)
+
+
 def test_spreads_agree_with_numpy():
     values = np.random.default_rng(0).standard_normal((5, 41))
     values[values > 1] = np.nan

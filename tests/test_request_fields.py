@@ -148,3 +148,18 @@ def test_a_limit_admits_its_own_value_and_no_more(limit, least, model, where):
     assert fit_columns(TABLE, model, Settings(**{limit: least}), **fields)["kind"] == "lasso"
     with pytest.raises(Refusal, match=f"FITQ_{limit.upper()}"):
         fit_columns(TABLE, model, Settings(**{limit: least - 1}), **fields)
+
+
+@pytest.mark.parametrize(
+    ("model", "fields", "code"),
+    [
+        ({"forced": ["g"]}, {"categorical": ["g"]}, "too_many_forced"),
+        ({"forced": ["pair[a]"]}, {"predictors": ["pair"]}, "unknown_term"),
+        ({}, {"predictors": ["y2"], "group": "pair"}, "too_few_rows"),
+    ],
+)
+def test_what_the_facts_show_wrong_with_an_ensemble_is_refused_at_submit(api, model, fields, code):
+    columns = {"g": list("abcdef"), "pair": list("ababab"), "y2": [3, 1, 4, 1, 5, 9], "y": [1, 2, 4, 3, 6, 5]}
+    request = {"data": {"columns": columns}, "response": "y", "model": {"kind": "svem", **model}} | fields
+    reply = api.post("/v1/jobs", json=request)
+    assert (reply.status_code, reply.json().get("code")) == (422, code)

@@ -5,11 +5,12 @@ from typing import TypeVar
 from fitq_core import refusals
 from fitq_core.fold_count import check_folds
 from fitq_core.inputs import check_new_column
+from fitq_core.layout import Layout, reduced_columns
 from fitq_core.prediction import check_draws, check_options
 from fitq_core.roles import Roles, assign_roles
 from fitq_core.selection import where_level, where_number
 from fitq_core.table import Facts, value_name
-from fitq_core.terms import check_size, check_term_names, count_terms, list_products, product_name, term_names
+from fitq_core.terms import check_size, check_term_names, count_terms, list_products
 from fitq_schemas.datasets import Column
 from fitq_schemas.model import Scope
 from fitq_schemas.monte_carlo import BySeed, Subsample
@@ -35,7 +36,9 @@ def admit(request: Request, facts: Facts, new: Facts | None, settings: Settings)
     numeric = {name: columns[name] for name in roles.predictors}
     for name in roles.categorical:
         del numeric[name]
-    model.check(Scope(numeric, roles.categorical, facts.rows, settings))
+    units = facts.rows if request.group is None else columns[request.group].distinct
+    levels = {name: columns[name].distinct for name in roles.categorical if every_row}
+    model.check(Scope(numeric, roles.categorical, facts.rows, settings, units, levels))
     fewest_terms = _check_terms(request, roles, facts, settings, every_row)
     predictions = 0 if request.predict is None else new.rows if new else facts.rows * every_row
     if request.predict is not None:
@@ -45,7 +48,6 @@ def admit(request: Request, facts: Facts, new: Facts | None, settings: Settings)
             kind = columns[name].type if name in numeric else "levels"
             check_new_column(name, new or facts, kind, columns[name].levels, "/predict/data")
 
-    units = facts.rows if request.group is None else columns[request.group].distinct
     cv, named = model.folds, fold_column(model.folds)
     if every_row or isinstance(getattr(cv, "folds", None), int):
         check_folds(request, columns[named[1]].distinct if named else units, settings)
@@ -121,6 +123,7 @@ def _check_terms(request: ModelRequest, roles: Roles, facts: Facts, settings: Se
     named = list(request.model.named_terms())
     if named and len(levels) == len(counts) and most <= settings.max_columns:
         products = list_products(expansion.terms, roles.predictors, squared)
-        names = [name for each in products for name in (product_name(each), *term_names(each, levels))]
-        check_term_names(named, dict.fromkeys(names))
+        reduced = reduced_columns(products, [] if expansion.every_level else roles.categorical, expansion.intercept)
+        terms, groups = Layout(roles.predictors, levels, {}, products, reduced).names()
+        check_term_names(named, dict.fromkeys(terms + groups))
     return fewest if expansion.every_level or not counts else 0

@@ -27,6 +27,7 @@ FAILED = "failed:"
 HOLDOUT_MSE = "holdout_mse"
 MERGE_BYTES = 120 * 10**6
 CELLS_AT_ONCE = 2**20
+LOST_TERM = "the rows drawn cannot estimate every term, as when they lack a level; merge rare levels"
 BANDS = ("mean", "sd", "lower", "upper")
 
 
@@ -51,7 +52,8 @@ def _plan(request: MonteCarloRequest, setup: Setup, settings: Settings) -> Tree:
     predictions = 0 if request.predict is None else table.facts.rows if rows is None else rows.size
     check_kept_numbers(request, len(statistics) + len(fit.terms) + predictions, settings)
     model = request.model.model_dump() | fit.frozen(isinstance(vary, Bootstrap))
-    return {"model": model, "statistics": statistics, "terms": fit.terms, "mean": mean, "sd": sd, "said": fit.warnings}
+    found = {"terms": fit.terms, "unestimated": int(np.isnan(fit.estimates).sum()), "said": fit.warnings}
+    return {"model": model, "statistics": statistics, "mean": mean, "sd": sd} | found
 
 
 class MonteCarlo:
@@ -96,6 +98,9 @@ class MonteCarlo:
         for row, rng in zip(values, streams(seed, first, last), strict=True):
             try:
                 fit = fit_model(model, self._resample(rng), rng)
+                # The other terms would silently change their meaning, as contrasts to another level.
+                if np.count_nonzero(np.isnan(fit.estimates)) > self.plan["unestimated"]:
+                    raise Refusal("lost_term", LOST_TERM)
             except Refusal as refusal:
                 chunk.note(FAILED + refusal.code, refusal.detail)
                 continue

@@ -32,6 +32,8 @@ class Scope(NamedTuple):
     categorical: list[str]
     rows: int
     settings: Settings
+    units: int  # groups, or else rows
+    levels: dict[str, int]  # how many each categorical predictor has, where that is certain
 
 
 class Model(Spec):

@@ -58,7 +58,8 @@ class Svem(ModelWithTerms):
                 f"fewer, or raise FITQ_MAX_SAMPLES, of which this limit is {LARGEST_ENSEMBLES_PER_TEST} times"
             )
             raise Refusal("too_large", detail, at="/model/test/permutations")
-        check_runs(scope.rows, len(set(self.forced)))
+        check_runs(scope.rows, sum(scope.levels.get(name, 2) - 1 for name in set(self.forced)))
+        check_runs(scope.units, 0, "independent groups of runs")
 
     def why_no(self, interval: Interval) -> str | None:
         if interval == "confidence":
