@@ -6,7 +6,8 @@ from importlib import import_module
 from benchmarks import rivals
 
 TIMED = (
-    "lasso", "ols", "spline", "local", "gp", "svem", "batches", "service", "limits", "scale", "tables", "plots", "client"
+    "lasso", "ols", "spline", "local", "gp", "svem", "batches",
+    "service", "limits", "scale", "tables", "plots", "client"
 )  # fmt: skip
 
 if __name__ == "__main__":

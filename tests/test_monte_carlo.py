@@ -66,7 +66,7 @@ def test_failed_repetitions_and_undefined_statistics_are_explained():
 
 def test_a_resample_without_the_first_level_fails_rather_than_changing_what_the_terms_mean():
     levels = ["a"] * 2 + ["b", "c"] * 10
-    columns = {"g": levels, "y": [10 * "abc".index(level) + 0.01 * np.sin(row) for row, level in enumerate(levels)]}
+    columns = {"g": levels, "y": [10 * "abc".index(level) + 0.002 * (row % 5) for row, level in enumerate(levels)]}
     result = merged(repeated(OLS, 200, columns, vary={"by": "bootstrap"}))
     assert result["failed"] == pytest.approx(200 * (20 / 22) ** 22, abs=14)
     for row, truth in zip(result["coefficients"], (0, 10, 20), strict=True):

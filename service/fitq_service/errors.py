@@ -1,6 +1,7 @@
 """Every error as application/problem+json."""
 
 import asyncio
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from http import HTTPStatus
@@ -18,6 +19,7 @@ from fitq_schemas.problems import FieldError, Problem, Refusal, pointer, quoted
 
 MEDIA_TYPE = "application/problem+json"
 MOST_ERRORS = 20
+TAG = re.compile(r"<[a-z_]{2,}>|\[key\]")
 LINGER_SECONDS = 10
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "2"}}
 FAULT = "fitq has a fault; the API's log has the details"
@@ -52,7 +54,7 @@ class ProblemResponse(Response):
 
 def _place(error: ErrorDetails) -> list[str | int]:
     """pydantic's location without the tags of unions, which the schemas write as <tag>."""
-    steps = [step for step in error["loc"] if not str(step).startswith(("<", "[key]"))]
+    steps = [step for step in error["loc"] if not TAG.fullmatch(str(step))]
     return [*steps, error["ctx"]["field"]] if error["type"] == "choice" and isinstance(error["input"], dict) else steps
 
 
