@@ -182,7 +182,7 @@ def _approximation(data: Observations, solution: _Solution, predictor: predictor
         "inducing_points": predictor.weights.size,
         "hyperparameter_rows": solution.searched_rows,
         "unexplained_sd": predictor.signal_sd * float(unexplained.mean()) ** 0.5,
-        "share_of_variance": float(unexplained[sample].sum() / max(variance, JITTER * sample.size)),
+        "share_of_variance": float(unexplained[sample].sum() / max(variance, gp_posterior.RESOLUTION * sample.size)),
         "likelihood_gap": float(data.weights @ unexplained) / (2 * ratio) if ratio else None,
     }
 

@@ -28,6 +28,7 @@ class Likelihood:
         self.matrix = np.zeros((data.size, data.size), order="F")
         self._solved_at: Floats | None = None
         self._reduced: Reduced | None = None
+        self._pivots: list[int] = []
         self._may_reduce = data.size > ALWAYS_DENSE
 
     def _is_at(self, theta: Floats) -> bool:
@@ -39,7 +40,7 @@ class Likelihood:
     def _solve(self) -> tuple[Floats, float] | None:
         """inv(C) y and log|C|."""
         noise = np.maximum(self._ratio / self.data.weights, JITTER)
-        if self._may_reduce and (found := features(self._correlation, self._z, noise)) is not None:
+        if self._may_reduce and (found := features(self._correlation, self._z, noise, self._pivots)) is not None:
             self._reduced = Reduced(found, noise)
             return self._reduced.solve(self.data.y), self._reduced.log_determinant
         self._reduced, self._may_reduce = None, False

@@ -11,7 +11,8 @@ from fitq_core.solvers.gp_observations import JITTER, Observations
 
 CANDIDATES = 6_000
 POOL = 256
-INDUCING_JITTER = JITTER / 10
+# Below this share of the prior variance, what is left unexplained is mostly rounding.
+RESOLUTION = 1e-12
 
 
 class Posterior(NamedTuple):
@@ -90,9 +91,9 @@ def approximate(correlation: Correlation, data: Observations, ratio: float, most
     """The signal is what at most `most` inducing points explain, and the rest of it counts as noise (FITC)."""
     z = correlation.embed(data.x)
     # Below this, all that is left unexplained costs under 0.005 in log likelihood.
-    chosen = _pivots(correlation, z, most, max(JITTER, min(0.01 * ratio / data.weights.sum(), 1e-4)))
+    chosen = _pivots(correlation, z, most, max(RESOLUTION, min(0.01 * ratio / data.weights.sum(), 1e-4)))
     m, inducing = chosen.size, z.take(chosen, axis=1)
-    factor, diagonal = factorise(correlation, inducing, np.full(m, INDUCING_JITTER))
+    factor, diagonal = factorise(correlation, inducing, np.full(m, RESOLUTION / 10))
 
     precision, projected = np.eye(m, order="F"), np.zeros(m)
     unexplained, noise = np.empty(data.size), np.maximum(ratio / data.weights, JITTER)
