@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from fitq_schemas.predictions import PredictionOptions
 from fitq_schemas.problems import Refusal
-from tests.fitting import fit_columns, warning_codes
+from tests.fitting import batch_of, fit_columns, merged, warning_codes
 from tests.gp_fits import KERNELS, Process
 
 FIXED = {"length_scale": 0.3, "signal_sd": 1, "noise_sd": 0.2}
@@ -116,9 +116,9 @@ def test_the_cost_counts_the_factorisations_that_are_needed():
 
 
 @pytest.mark.parametrize("by", ["bootstrap", "subsample"])
-def test_only_the_bootstrap_keeps_the_hyperparameters(api, by):
+def test_only_the_bootstrap_keeps_the_hyperparameters(by):
     request = {"data": {"columns": {"x": X.tolist(), "y": Y.tolist()}}, "response": "y", "model": {"kind": "gp"}}
     batch = request | {"task": "monte_carlo", "repetitions": 8, "vary": {"by": by}, "seed": 1}
-    noise = api.post("/v1/jobs", json=batch, headers={"Prefer": "wait=60"}).json()["result"]["statistics"]["noise_sd"]
+    noise = merged(batch_of(batch))["statistics"]["noise_sd"]
     kept = pytest.approx([Process(X, Y).summary["noise_sd"]] * 2)
     assert ([noise["lower"], noise["upper"]] == kept) == (by == "bootstrap")
