@@ -73,10 +73,9 @@ def test_a_model_that_cannot_be_fitted_is_reported_while_the_others_are_ranked(a
     [
         ({"cv": {"folds": 21}}, "too_many_folds", "/cv/folds"),
         ({"response": "none"}, "unknown_column", "/response"),
+        ({"models": {"curve": {"kind": "local"}}}, "bad_predictors", "/predictors"),
         ({"measure": "auc"}, "invalid_request", "/measure"),
     ],
 )
 def test_what_all_models_share_is_checked_at_submit(api, fields, code, pointer):
-    assert (
-        problem(api.post("/v1/jobs", json=comparison(MODELS, **fields)), 422, code)["errors"][0]["pointer"] == pointer
-    )
+    assert problem(api.post("/v1/jobs", json=comparison(MODELS) | fields), 422, code)["errors"][0]["pointer"] == pointer

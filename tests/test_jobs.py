@@ -164,3 +164,9 @@ def test_other_mistakes_are_problems_too(api):
 def test_health(api):
     assert api.get("/healthz").status_code == 200
     wait_for(lambda: api.get("/readyz").json() == {"workers": 2})
+
+
+@pytest.mark.parametrize("moment", ["9999-12-31T23:59:59.999999", "0001-01-01T00:00+05:00"])
+def test_a_date_at_the_end_of_the_calendar_is_refused(api, moment):
+    data = {"columns": {"day": ["2024-01-01"] * 4, "x": [1, 2, 3, 4], "y": [1, 3, 2, 5]}}
+    problem(api.post("/v1/jobs", json=small_fit(data=data, where={"day": moment})), 422, "unknown_level")

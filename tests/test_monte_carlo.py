@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fitq_core.kinds import lasso
 from fitq_core.spreads import spreads
 from tests.fitting import batch_of, merged, warning_codes
-from tests.samples import ARROW, COLUMNS, noise_table, problem, small_fit
+from tests.samples import ARROW, COLUMNS, long_fit, noise_table, problem, small_fit
 from tests.stack import wait_for
 
 OLS = {"kind": "ols", "cv": None}
@@ -94,6 +94,7 @@ def test_a_merge_in_several_passes_equals_one_pass(monkeypatch):
     ("fields", "status", "code"),
     [
         ({"model": {"cv": {"folds": "loo"}}}, 422, "nothing_to_vary"),
+        ({"model": {"cv": {"folds": 20}}}, 422, "nothing_to_vary"),
         ({"vary": {"by": "subsample", "fraction": 0.01}}, 422, "nothing_to_vary"),
         ({"repetitions": 10**6 + 1}, 413, "too_large"),
         ({"repetitions": 10**6, "predict": {"data": {"columns": {"x": [1] * 50, "z": [1] * 50}}}}, 413, "too_large"),
@@ -123,3 +124,12 @@ def test_a_killed_chunk_and_more_workers_change_nothing_and_small_jobs_get_by(cl
     timed = api.submit(request | {"repetitions": 10**6, "time_limit": 0.3}, 60)
     assert timed["error"]["code"] == "time_limit"
     assert not [name for name in cluster.redis.names() if "parts" in name or "step" in name]
+
+
+def test_a_time_limit_ends_a_batch_that_waits_for_a_worker(cluster):
+    api, _ = cluster.api(), cluster.worker()
+    blocking = long_fit(api)
+    batch = api.until(api.submit(small_fit(task="monte_carlo", repetitions=10**6, time_limit=1.5)), status="running")
+    blocker = api.submit(blocking)
+    assert api.job(batch, 10)["error"]["code"] == "time_limit"
+    assert api.job(blocker)["status"] == "running"

@@ -100,3 +100,14 @@ def test_a_fit_is_renewed_by_use_and_serves_an_accepted_job_after_its_deletion(c
         api.delete(f"/v1/jobs/{each['id']}")
     assert api.job(queued, 60)["result"]["predictions"] == expected
     assert not [name for name in cluster.redis.names() if job["id"] in name]
+
+
+def test_a_level_is_found_whether_a_file_makes_it_a_number_or_text(api):
+    def fitted(levels):
+        return api.run(small_fit(OLS, data={"columns": {"g": levels * 2, "y": [0, 10, 20] * 2}}, categorical=["g"]))
+
+    assert predict(api, fitted(["01", "02", "A1"]), {"g": [2, 1]}).json()["mean"] == pytest.approx([10, 0])
+    assert predict(api, fitted([1, 2, 3]), {"g": ["003"]}).json()["mean"] == pytest.approx([20])
+    versions = fitted(["1.1", "1.10", "beta"])
+    assert predict(api, versions, {"g": ["1.10"]}).json()["mean"] == pytest.approx([10])
+    assert '"1.1", "1.10"' in problem(predict(api, versions, {"g": [1.1]}), 422, "unknown_level")["detail"]

@@ -160,3 +160,15 @@ def test_what_expires_or_is_deleted_leaves_only_a_marker(cluster):
 
     wait_for(lambda: all(name.startswith("fitq:gone:") for name in leftovers()))
     assert [29 * 86_400 < cluster.redis.client.ttl(name) <= 30 * 86_400 for name in leftovers()] == [True] * 8
+
+
+def test_a_deleted_inline_table_goes_once_no_unfinished_job_needs_it(cluster):
+    api = cluster.api()
+    ended, waiting = api.submit(small_fit()), api.submit(small_fit())
+    api.post(f"/v1/jobs/{ended['id']}/cancel")
+    tables = [job["spec"]["data"]["dataset"] for job in (ended, waiting)]
+    for table in tables:
+        api.delete(f"/v1/datasets/{table}")
+    assert [f"fitq:blob:{table}" in cluster.redis.names() for table in tables] == [False, True]
+    api.post(f"/v1/jobs/{waiting['id']}/cancel")
+    assert not [name for name in cluster.redis.names() if "dataset_" in name]

@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from fitq_core import refusals
-from fitq_core.fold_count import check_folds
+from fitq_core.fold_count import check_folds, random_fold_count
 from fitq_core.inputs import check_new_column
 from fitq_core.layout import Layout, reduced_columns
 from fitq_core.prediction import check_draws, check_options
@@ -67,10 +67,17 @@ def check_kept_numbers(request: MonteCarloRequest, each: int, settings: Settings
 def _check_batch(request: MonteCarloRequest, units: int, numbers: int, settings: Settings) -> None:
     settings.enforce("max_repetitions", request.repetitions, "repetitions", "ask for fewer", at="/repetitions")
     check_kept_numbers(request, numbers, settings)
-    if isinstance(request.vary, BySeed) and not request.model.is_random:
+    check_varies(request, units)
+
+
+def check_varies(request: MonteCarloRequest, units: int) -> None:
+    model = request.model
+    if isinstance(cv := model.folds, RandomFolds) and random_fold_count(cv, units) >= units:
+        model = model.model_copy(update={"cv": RandomFolds(folds="loo")})
+    if isinstance(request.vary, BySeed) and not model.is_random:
         detail = (
             "nothing in this model depends on the seed, so every repetition would be the same; "
-            'vary by "bootstrap", "subsample" or "noise", or use random folds'
+            'vary by "bootstrap", "subsample" or "noise", or use fewer random folds than rows'
         )
         raise Refusal("nothing_to_vary", detail, at="/vary")
     if isinstance(request.vary, Subsample):

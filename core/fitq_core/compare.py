@@ -35,7 +35,7 @@ class Comparison:
     def __init__(self, request: CompareRequest, tables: Tables, settings: Settings, plan: Tree | None) -> None:
         self.plan: Tree = {}
         self._request, self._settings, self._names = request, settings, list(request.models)
-        shared = frame(request, table_of(request.data, tables).facts)
+        shared = frame(request, table_of(request.data, tables).facts, settings)
         with pointing_to(""):
             self._setup = set_up(shared, tables, settings)
         design = self._setup.design

@@ -36,14 +36,15 @@ def entry(request: CompareRequest, name: str, facts: Facts) -> FitRequest:
     return _fit(request, model=request.models[name], exclude=request.exclude + taken * (request.predictors is None))
 
 
-def frame(request: CompareRequest, facts: Facts) -> FitRequest:
+def frame(request: CompareRequest, facts: Facts, settings: Settings) -> FitRequest:
     """It uses every model's predictors, and is never fitted."""
     predictors: dict[str, None] = {}
     refusals = []
     for name in request.models:
         try:
             with pointing_to(pointer("models", name)):
-                predictors |= dict.fromkeys(assign_roles(entry(request, name, facts), facts).predictors)
+                admitted = admit(entry(request, name, facts), facts, None, settings)
+            predictors |= dict.fromkeys(assign_roles(admitted, facts).predictors)
         except Refusal as refusal:
             refusals.append(refusal)
     if not predictors:
@@ -63,7 +64,7 @@ def measure_of(request: CompareRequest, family: str) -> Measure:
 
 def admit_comparison(request: CompareRequest, facts: Facts, settings: Settings) -> CompareRequest:
     """Only what all models share is refused. One that cannot be fitted is reported in the result."""
-    shared = frame(request, facts)
+    shared = frame(request, facts, settings)
     with pointing_to(""):
         cv = admit(shared, facts, None, settings).model.folds
     return request.model_copy(update={"cv": cv, "measure": measure_of(request, family_of(shared))})

@@ -11,19 +11,15 @@ import numpy as np
 from fitq_core.arrays import Flags, Floats, Ints
 from fitq_core.design import Design, row_blocks
 from fitq_core.layout import Layout
+from fitq_core.level_matching import LevelMatcher
 from fitq_core.packing import Tree
 from fitq_core.table import Facts, Table
 from fitq_schemas.datasets import Column
-from fitq_schemas.problems import LONGEST_QUOTE, Refusal, quoted, suggestion
+from fitq_schemas.problems import LONGEST_QUOTE, Refusal, quoted
 from fitq_schemas.requests import ModelRequest
 
 MIXTURE_TOLERANCE = 1e-6
 EVERY = slice(None)
-
-
-def unseen_level(name: str, level: str, known: list[str], at: str) -> Refusal:
-    detail = f"column {quoted(name)} has the level {quoted(level)}, which the fit has not seen"
-    return Refusal("unknown_level", f"{detail}; {suggestion(level, known)}", at=at)
 
 
 def check_new_column(name: str, facts: Facts, kind: str, levels: list[str] | None, at: str) -> None:
@@ -35,8 +31,10 @@ def check_new_column(name: str, facts: Facts, kind: str, levels: list[str] | Non
         raise Refusal("unknown_column", detail, at=at)
     if kind != "levels":
         _check_type(column, kind, facts.rows, at)
-    elif levels is not None and (unseen := set(column.levels or ()) - set(levels)):
-        raise unseen_level(name, min(unseen), levels, at)
+    elif levels is not None:
+        matcher = LevelMatcher(levels, column)
+        for cell in column.levels or ():
+            matcher.place(cell, at)
 
 
 def _check_type(column: Column, kind: str, rows: int, at: str) -> None:
@@ -140,15 +138,13 @@ class Inputs:
         return NewRows(self.layout, table, codes, chosen[known], known)
 
     def _codes(self, table: Table, name: str, chosen: Ints, at: str | None) -> Floats:
-        levels, codes = self.layout.levels[name], np.full(table.facts.rows, np.nan)
-        places = {level: place for place, level in enumerate(levels)}
+        matcher = LevelMatcher(self.layout.levels[name], table.facts.by_name[name])
+        codes = np.full(table.facts.rows, np.nan)
         distinct, which = np.unique(table.values(name)[chosen], return_inverse=True)
         found = np.full(distinct.size, np.nan)
         for k, value in enumerate(distinct[~np.isnan(distinct)]):
-            if (level := table.level_name(name, value)) in places:
-                found[k] = places[level]
-            elif at is not None:
-                raise unseen_level(name, level, levels, at)
+            if (place := matcher.place(table.level_name(name, value), at)) is not None:
+                found[k] = place
         codes[chosen] = found[which]
         return codes
 

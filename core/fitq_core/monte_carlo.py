@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fitq_core.admission import check_kept_numbers
+from fitq_core.admission import check_kept_numbers, check_varies
 from fitq_core.arrays import Floats
 from fitq_core.batch import Chunk
 from fitq_core.figures import of_batch
@@ -34,6 +34,7 @@ BANDS = ("mean", "sd", "lower", "upper")
 def _plan(request: MonteCarloRequest, setup: Setup, settings: Settings) -> Tree:
     """Fit all rows once, for what the repetitions share."""
     design, vary = setup.design, request.vary
+    check_varies(request, design.unit_count)
     fit = fit_model(request.model, design, generator(request.seed))
     mean, sd = np.empty(0), 0.0
     if isinstance(vary, Noise):

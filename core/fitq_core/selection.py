@@ -31,8 +31,10 @@ def where_number(column: Column, value: Value, at: str) -> float:
         if column.type == "number":
             return float(value)
         moment = datetime.fromisoformat(str(value))
-        return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) / timedelta(days=1)
-    except ValueError:
+        days = (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) / timedelta(days=1)
+        value_name("date", days)  # overflows at the ends of the calendar
+        return days
+    except (ValueError, OverflowError):
         example = "a number" if column.type == "number" else 'a date such as "2024-01-31"'
         detail = f"column {quoted(column.name)} holds {column.type}s, not {quoted(str(value))}; give {example}"
         raise Refusal("unknown_level", detail, at=at) from None

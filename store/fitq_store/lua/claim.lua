@@ -4,7 +4,7 @@ local id, queue, holder = fields(key('step', step), 'job', 'queue', 'holder')
 
 -- The process may already hold it, if the reply to its first claim was lost.
 if not is_held_by(step, worker, pid) then
-  if not id or holder or fail_if_overdue(step) then return nil end
+  if not id or holder or fail_if_overdue(id) then return nil end
   if call('HGET', key('worker', worker), pid) == CONDEMNED then return publish(step, 'RPUSH') end
   call('ZREM', key('waiting', queue), step)
   call('HSET', key('step', step), 'holder', worker .. ':' .. pid)
@@ -13,6 +13,7 @@ if not is_held_by(step, worker, pid) then
   call('HSET', key('job', id), 'attempts', math.max(attempt, call('HGET', key('job', id), 'attempts')))
   set_status(id, 'running')
   if call('HSETNX', key('job', id), 'started', now) == 1 then
+    call('ZADD', key('deadlines'), now + call('HGET', key('job', id), 'time_limit') + 1, id)
     observe('wait', now - call('HGET', key('job', id), 'created'))
   end
 end

@@ -12,7 +12,7 @@ for _, pid in ipairs(cjson.decode(ARGV[4])) do call('HSETNX', processes, pid, ''
 local doomed, ready = {}, {}
 for _, pid in ipairs(call('HKEYS', processes)) do
   local step = call('HGET', processes, pid)
-  local holds = is_held_by(step, worker, pid) and not fail_if_overdue(step)
+  local holds = is_held_by(step, worker, pid) and not fail_if_overdue(call('HGET', key('step', step), 'job'))
   if holds and (leaving or not alive[pid]) then
     requeue(step, not leaving)
     holds = false

@@ -10,9 +10,10 @@ local function due(index)
   return ipairs(ids)
 end
 
+for _, id in due(key('deadlines')) do fail_if_overdue(id) end
 for _, step in due(key('leases')) do
   -- An earlier step in this list may have ended its job.
-  if call('EXISTS', key('step', step)) == 1 and not fail_if_overdue(step) then requeue(step, true) end
+  if call('EXISTS', key('step', step)) == 1 then requeue(step, true) end
 end
 for _, id in due(key('expiry', 'job')) do remove_job(id, true) end
 for _, id in due(key('expiry', 'dataset')) do remove_dataset(id, true) end

@@ -25,9 +25,11 @@ local function end_job(id, status, failure)
   if failure then call('HSET', key('job', id), 'error', failure) end
   for _, step in ipairs(call('SMEMBERS', key('steps', id))) do remove_step(step) end
   keep_for('job', id, retention)
+  call('ZREM', key('deadlines'), id)
   if done then call('UNLINK', key('blob', id, 'parts')) end
   for dataset in datasets:gmatch('%S+') do
-    if call('HEXISTS', key('dataset', dataset), 'inline') == 0 then release_dataset(dataset, id) end
+    local inline, hidden = fields(key('dataset', dataset), 'inline', 'hidden')
+    if hidden or not inline then release_dataset(dataset, id) end
   end
   if fit then
     call('SREM', key('holders', fit), id)
@@ -44,8 +46,7 @@ local function fail_job(id, code, detail)
   table.insert(events, { code, id })
 end
 
-local function fail_if_overdue(step)
-  local id = call('HGET', key('step', step), 'job')
+local function fail_if_overdue(id)
   local started, limit = fields(key('job', id), 'started', 'time_limit')
   if not started or now <= started + limit then return false end
   fail_job(id, 'time_limit', 'the job ran past its time_limit of ' .. limit / 1000 .. ' s; raise it, or ask for less')
