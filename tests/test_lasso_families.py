@@ -104,6 +104,12 @@ def test_options_that_cannot_work_are_refused(model):
         fit_columns(table(COUNTS), model | {"lambdas": [1]})
 
 
+def test_constant_counts_have_no_deviance():
+    summary = fit_columns(table(np.full(80, 3)), POISSON)["summary"]
+    assert 0 <= summary["cv_error"] < 1e-14
+    assert 0 <= summary["deviance"] < 1e-14
+
+
 def test_a_third_class_that_is_left_out_does_not_matter():
     result = fit_columns(table(np.r_[EVENTS[:-1], 2], w=np.arange(80) < 79), BINOMIAL, where={"w": True})
     assert result["rows"]["used"] == 79

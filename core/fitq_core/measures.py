@@ -27,7 +27,8 @@ def row_errors(measure: str, family: str, y: Floats, predicted: Floats) -> Float
     elif family == "binomial":
         errors = -2 * np.log(np.clip(np.abs(1 - y - predicted), SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
     else:
-        errors = 2 * (y * np.log(np.maximum(y / np.maximum(predicted, 1e-200), TINY)) - (y - predicted))
+        ratios = np.maximum(y / np.maximum(predicted, 1e-200), TINY)
+        errors = np.maximum(2 * (y * np.log(ratios) - (y - predicted)), 0.0)
     return errors
 
 

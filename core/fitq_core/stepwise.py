@@ -218,7 +218,8 @@ class _Study:
         return mse, [*map(self.deviance, blends)], (separated, extreme)
 
     def deviance(self, eta: Floats) -> float:
-        return 2 * (loss(self.data, self.shares, eta, np.empty(eta.size), np.empty(eta.size))[0] - self.saturated)
+        half = loss(self.data, self.shares, eta, np.empty(eta.size), np.empty(eta.size))[0] - self.saturated
+        return max(2 * half, 0.0)
 
     def in_data_units(self, solutions: Floats) -> Floats:
         """Each solution as (intercept, slopes)."""
