@@ -7,10 +7,11 @@ from benchmarks.fits import print_fit, print_fit_header, time_peers
 
 MGCV = [rivals.R, rivals.SCRIPTS / "spline_peer.R"]
 # The discrete settings round x, and so fit a nearby model; they are timed all the same.
+# The slowest goes first, since a peer that is far behind an earlier one is stopped.
 PEERS = {
-    "mgcv-rust": ([rivals.PYTHON, rivals.SCRIPTS / "spline_peer.py"], ["exact", "discrete"]),
-    "bam": (MGCV, ["discrete", "exact"]),
     "gam": (MGCV, ["GCV.Cp"]),
+    "bam": (MGCV, ["discrete", "exact"]),
+    "mgcv-rust": ([rivals.PYTHON, rivals.SCRIPTS / "spline_peer.py"], ["exact", "discrete"]),
 }
 # Rows, smooths, knots, rows to predict with standard errors; then the targets, and the peer of the round trip's.
 TARGETS = [((10_000, 1, 10, 0), (5, 3), "gam"), ((1_000_000, 1, 10, 0), (20, 10), None)]

@@ -161,7 +161,7 @@ class Ridge:
         if n <= self._free * max(gamma, 1) or all(low == high for low, _, high in ranges):
             return Choice(self.at(np.array([high for *_, high in ranges])))
         if len(ranges) > 1:
-            return self._choose_several(*np.array(ranges).T)
+            return self._choose_several(*np.array(ranges).T.copy())
         (rho, value, edf), *others = self._scan(self._blocks[0], self._z, self._free, ranges[0][0], ranges[0][2])
         rivals = [other for _, its, other in others if its < value + NEARLY_AS_GOOD and abs(other - edf) > 1]
         return Choice(self.at(np.array([rho])), rival_edf=rivals[0] if rivals else None)
