@@ -110,6 +110,13 @@ def test_constant_counts_have_no_deviance():
     assert 0 <= summary["deviance"] < 1e-14
 
 
+def test_a_prediction_beyond_the_range_is_scored_as_at_its_end():
+    one = np.ones(1)
+    assert error("deviance", "binomial", 0 * one, 3 * one, one) == pytest.approx(-2 * np.log(1e-5))
+    assert error("deviance", "binomial", one, -3 * one, one) == pytest.approx(-2 * np.log(1e-5))
+    assert error("deviance", "poisson", 0 * one, -3 * one, one) == pytest.approx(0)
+
+
 def test_a_third_class_that_is_left_out_does_not_matter():
     result = fit_columns(table(np.r_[EVENTS[:-1], 2], w=np.arange(80) < 79), BINOMIAL, where={"w": True})
     assert result["rows"]["used"] == 79

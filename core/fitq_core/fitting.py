@@ -144,6 +144,13 @@ def _holdout(setup: Setup, column: str, fit: Fit) -> list[dict[str, Any]]:
     ]
     if not sets:
         fit.warnings["nothing_held_out"] = "every row is a training row, so none was scored; give some another value"
+    if sets and (group := setup.request.group) is not None:
+        groups = table.values(group)
+        if split := np.intersect1d(groups[held_out], groups[setup.selection.rows]).size:
+            fit.warnings["group_split"] = (
+                f"{split:,} groups have rows both in training and held out, so the holdout may flatter the fit "
+                "on new groups; hold out whole groups"
+            )
     if unscored := held_out.size - sum(each["rows"] for each in sets):
         fit.warnings["holdout_rows_unscored"] = (
             f"{unscored:,} held-out rows have no prediction and were not scored, as when no training row has "

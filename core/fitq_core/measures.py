@@ -25,10 +25,10 @@ def row_errors(measure: str, family: str, y: Floats, predicted: Floats) -> Float
     elif measure == "mse" or family == "gaussian":
         errors = (y - predicted) ** 2
     elif family == "binomial":
-        errors = -2 * np.log(np.clip(np.abs(1 - y - predicted), SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
+        errors = -2 * np.log(np.abs(1 - y - np.clip(predicted, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)))
     else:
-        ratios = np.maximum(y / np.maximum(predicted, 1e-200), TINY)
-        errors = np.maximum(2 * (y * np.log(ratios) - (y - predicted)), 0.0)
+        means = np.maximum(predicted, 1e-200)
+        errors = np.maximum(2 * (y * np.log(np.maximum(y / means, TINY)) - (y - means)), 0.0)
     return errors
 
 

@@ -17,7 +17,8 @@ def check_outcomes(spec: Lasso, design: Design, folds: Folds) -> None:
     if spec.family == "poisson" and not design.y.any():
         raise Refusal("no_counts", "every count in the rows used is 0; supply rows with counts", at="/response")
     if spec.family == "binomial" and not np.ptp(design.y):
-        raise Refusal("not_two_classes", "the rows drawn have a single class; draw more of them", at="/response")
+        detail = "the training rows of a resample or fold have a single class; supply more rows of the rare one"
+        raise Refusal("not_two_classes", detail, at="/response")
     if spec.measure == "auc" and folds.size and np.count_nonzero(_has_both_classes(design, folds)) < 2:
         detail = 'the AUC needs at least two folds that hold both classes; use fewer folds, or "deviance"'
         raise Refusal("no_auc", detail, at="/model/measure")
