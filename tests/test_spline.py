@@ -85,6 +85,13 @@ def test_a_smooth_with_nothing_to_follow_ends_at_its_bound(basis, edf):
     assert warning_codes(result) == {"optimum_at_bound"}
 
 
+def test_a_season_too_quick_for_the_basis_is_not_called_straight():
+    months = np.arange(240)
+    result = fit({"x": months, "y": np.cos(np.pi * (months + 0.5) / 6)})
+    assert result["smooths"][0]["edf"] == pytest.approx(1, abs=1e-4)
+    assert warning_codes(result) == {"basis_too_small"}
+
+
 def test_a_rival_optimum_is_reported():
     warned = sum("several_optima" in warning_codes(fit(wave(4, 80, 2, seed)[0], {"k": 20})) for seed in range(20))
     assert 0 < warned < 20

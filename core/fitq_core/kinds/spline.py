@@ -1,6 +1,7 @@
 """Penalised regression splines: for smooth effects of a few columns that add up, at any number of rows."""
 
 from collections.abc import Collection
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -154,7 +155,7 @@ def _pattern(smooth: Smoothed, residuals: Floats, weights: Floats) -> dict[str, 
     elif isinstance(smooth.spec.knots, list):
         way_out = 'list more "knots" for its smooth, or omit them and set "k": "auto"'
     else:
-        way_out = 'give its smooth a larger "k", or "k": "auto"'
+        way_out = f'give it more knots, as with "smooths": [{{"column": {quoted(smooth.spec.column)}, "k": "auto"}}]'
     return residual_warnings(smooth.spec.column, smooth.x, residuals, weights, way_out)
 
 
@@ -201,8 +202,10 @@ def _smooth_warnings(attempt: _Attempt, smooths: list[Smoothed], stunted: list[s
             f"part of the smooth of {listing([smooths[j].spec.column for j in solution.confounded])} follows from "
             "other terms, so only their sum has a meaning; leave out one of the columns"
         )
-    edfs = zip(smooths, solution.penalised_edfs, strict=True)
-    if solution.tss and (flat := [each.spec.column for each, edf in edfs if each.spec.sp is None and edf < NO_EDF]):
+    # A smooth also goes straight when its curve is too quick for the basis, and then its residuals say so.
+    edfs = zip_longest(smooths, solution.penalised_edfs, attempt.patterns)
+    flat = [each.spec.column for each, edf, pattern in edfs if each.spec.sp is None and edf < NO_EDF and not pattern]
+    if solution.tss and flat:
         found["optimum_at_bound"] = (
             f'the data show no curve in {listing(flat)}: the smooth is a straight line ("cr") or zero ("cs"), and '
             'its "sp" stands for infinity; enter the column linearly, or leave it out'
