@@ -60,3 +60,10 @@ def test_refused_uploads(api):
     problem(api.post("/v1/datasets?decimal=,&thousands=,", content=CSV), 422, "invalid_request")
     problem(api.post("/v1/datasets?retention=0", content=CSV), 422, "invalid_request")
     problem(api.post("/v1/datasets?separator=;", content=CSV), 422, "invalid_request")
+
+
+def test_a_word_for_a_gap_among_text_is_a_parameter(api):
+    body = '"sex","y"\n"male",1\nNA,NA\n"female",3\n'
+    assert '"gap"' in api.upload(body)["columns"][0]["doubt"]
+    sex, y = api.upload(body, gap="NA")["columns"]
+    assert (sex["levels"], sex["missing"], sex.get("doubt"), y["missing"]) == (["female", "male"], 1, None, 1)

@@ -181,6 +181,10 @@ class MonteCarlo:
                 f"{listing(lacking)} lack a value in some repetitions, or have fewer than two; "
                 "their figures are over the repetitions that have one, and null where those are too few"
             )
+        if isinstance(request.vary, BySeed) and request.model.kind == "ols":
+            found["only_folds_vary"] = (
+                'the seed changes only the folds, so the estimates never vary; "vary" by "bootstrap" for their spread'
+            )
         if request.model.is_selective:
             found["not_confidence_limits"] = (
                 '"lower" and "upper" show how the estimate varies; this model is biased on purpose, '

@@ -78,6 +78,8 @@ class ReadOptions(BaseModel):
     """A strptime pattern, such as `%d/%m/%Y`."""
     timezone: str | None = Field(None, pattern=r"^[A-Za-z0-9_/+:-]{1,60}$")
     """Of times without an offset: a name such as `Europe/Berlin`, or an offset. By default UTC."""
+    gap: str | None = Field(None, max_length=100)
+    """A word that means a gap among text, such as R's `NA`."""
     sheet: str | None = Field(None, max_length=100)
     """A workbook's sheet, by name or by number from 1. By default the first that holds a table."""
 
@@ -99,6 +101,7 @@ class ReadAs(TypedDict):
     skip_rows: NotRequired[int]
     date_format: NotRequired[str]
     timezone: NotRequired[str]
+    gap: NotRequired[str]
     sheet: NotRequired[str]
 
 

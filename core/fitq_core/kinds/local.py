@@ -84,7 +84,8 @@ class Problem:
             return sorted({round(low * (high / low) ** (i / (count - 1)) * self.n) / self.n for i in range(count)})
 
         # Windows below the root of n seldom win and cost the most, so those only halve.
-        least = min((degree + 3) / self.n, 1)
+        # Among ties a few rows are one x, and the fit would swing wildly wherever x is rare.
+        least = min(max((degree + 3) / self.n, min((degree + 3) / self.x.size, self.n**-0.5)), 1)
         knee = max(least, self.n**-0.5)
         coarse = between(least, knee, 2 + int(np.log2(knee / least)))[:-1] + between(knee, 1, COARSE_SPANS)
         best = self.choose(coarse)

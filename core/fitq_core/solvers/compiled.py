@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import get_host_cpu_name
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -29,8 +31,9 @@ def _version(module: str) -> str:
 
 
 def completion_mark() -> Path:
-    """A file to make once every kernel of this version is in the cache."""
-    versions = "".join(_version(path.stem) for path in sorted(_SOURCES.glob("*.py")))
+    """A file to make once every kernel is in the cache. It is named for all that numba's cache depends on."""
+    files = [(path, path.stat().st_mtime, _version(path.stem)) for path in sorted(_SOURCES.glob("*.py"))]
+    versions = repr((files, numba.__version__, sys.version, get_host_cpu_name()))
     return _CACHE / f"complete-{sha256(versions.encode()).hexdigest()[:16]}"
 
 

@@ -13,7 +13,7 @@ from scipy.linalg import lapack, solve_triangular
 from fitq_core.arrays import Floats, Ints
 from fitq_core.solvers.householder import drop_dependent, root_of
 from fitq_core.solvers.moments import BLOCK_CELLS, Rows, gather, typical_values
-from fitq_core.solvers.normal_equations import group_moments, residual_sum, solve_folds, solve_moments
+from fitq_core.solvers.normal_equations import group_moments, residual_sum, solve_folds, solve_moments, varying
 
 MOST_FOLD_MOMENTS, MOMENT_CELLS = 50, 2**23
 # A column is dependent below this share of its shifted length (NIST's Filip has a real term at 5e-8),
@@ -76,11 +76,12 @@ class LeastSquares:
         return root_of(block[columns].T for _, block in self._blocks(picked, True))
 
     def _by_moments(self) -> Solution | None:
-        if self._moments is None or not self._order.size:
+        if self._moments is None:
             return None
-        total, order = self._moments.sum(axis=0), self._order
+        total = self._moments.sum(axis=0)
+        order = varying(total, self._order)
         root, fit = np.empty((order.size, order.size)), np.empty(self.shift.size + 1)
-        if not solve_moments(total, order, root, fit):
+        if not (order.size and solve_moments(total, order, root, fit)):
             return None
         null = np.zeros(fit.size)
         null[-2:] = -1.0, total[-2, -1] / total[-1, -1] if order[0] == fit.size - 1 else 0.0
@@ -112,7 +113,7 @@ class LeastSquares:
         return order[starts[fold] : starts[fold + 1]]
 
     @cached_property
-    def _quick_folds(self) -> tuple[Floats, Floats] | None:
+    def _quick_folds(self) -> tuple[Floats, Floats, int] | None:
         if self._moments is None or len(self._moments) == 1 or not self.full.order.size:
             return None
         return solve_folds(self._rows, self.shift, self._moments, self._groups, self.full.order, self._in_order)
@@ -167,17 +168,17 @@ class LeastSquares:
 
     def fold_errors(self) -> tuple[Floats, int]:
         """Each fold's weighted sum of squared errors, and how many folds cannot estimate every term."""
-        quick = np.full(self._folds, np.nan) if self._quick_folds is None else self._quick_folds[1]
+        _, quick, quickly_lost = self._quick_folds or (None, np.full(self._folds, np.nan), 0)
         if not np.isnan(quick).any():
-            return quick, 0
+            return quick, quickly_lost
         residuals, lost = self._slow_folds
         slow = np.bincount(self._assignments + 1, self._rows.weights * residuals**2, self._folds + 1)[1:]
-        return np.where(np.isnan(quick), slow, quick), lost
+        return np.where(np.isnan(quick), slow, quick), quickly_lost + lost
 
     def held_out_residuals(self) -> Floats:
         residuals = self._slow_folds[0].copy()
         if self._quick_folds is not None:
-            fits, errors = self._quick_folds
+            fits, errors, _ = self._quick_folds
             for fold in np.flatnonzero(~np.isnan(errors)).tolist():
                 residuals[self._fold(fold)] = self._residuals(self._fold(fold), fits[fold])
         return residuals

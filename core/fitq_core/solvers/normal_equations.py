@@ -19,13 +19,21 @@ def group_moments(rows: Rows, shift: Floats, groups: Ints, count: int) -> Floats
 
 
 @kernel
+def varying(moments: Floats, order: Ints) -> Ints:
+    """Without the columns that are 0 in every row, as a constant or an absent level is once shifted."""
+    kept, count = np.empty_like(order), 0
+    for j in order:
+        kept[count] = j
+        count += moments[j, j] > 0
+    return kept[:count]
+
+
+@kernel
 def solve_moments(moments: Floats, order: Ints, root: Floats, fit: Floats) -> bool:
     """Regress y on the columns of Z in `order`, giving R'R = Z'WZ on them and the fit. False if it is not trusted."""
     size, y = order.size, fit.size - 2
     scale, target = np.empty(size), np.empty(size)
     for k, j in enumerate(order):
-        if not moments[j, j] > 0:
-            return False
         scale[k] = np.sqrt(moments[j, j])
     for k, j in enumerate(order):
         target[k] = moments[min(j, y), max(j, y)] / scale[k]
@@ -61,13 +69,18 @@ def residual_sum(rows: Rows, shift: Floats, moments: Floats, fit: Floats) -> flo
 @kernel
 def solve_folds(
     rows: Rows, shift: Floats, moments: Floats, groups: Ints, order: Ints, in_order: bool
-) -> tuple[Floats, Floats]:
-    """For each group after the first, the fit without it and its squared error: NaN if it is not trusted."""
-    folds = len(moments) - 1
+) -> tuple[Floats, Floats, int]:
+    """For each group after the first, the fit without it and its squared error, NaN if it is not trusted.
+
+    Last, how many of the trusted fits lack a term.
+    """
+    folds, lost = len(moments) - 1, 0
     fits, errors = np.zeros((folds, shift.size + 1)), np.full(folds, np.nan)
     training, root = np.empty(moments.shape[1:]), np.empty((order.size, order.size))
     for fold in range(folds):
         sum_others(moments[: fold + 1 if in_order else folds + 1], fold + 1, training)
-        if solve_moments(training, order, root, fits[fold]):
+        own = varying(training, order)
+        if own.size and solve_moments(training, own, root, fits[fold]):
+            lost += own.size < order.size
             errors[fold] = _squared_error(rows, shift, moments[fold + 1], fits[fold], groups == fold + 1)
-    return fits, errors
+    return fits, errors, lost

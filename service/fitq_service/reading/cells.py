@@ -61,7 +61,7 @@ class Spelling:
         chosen = (defaults or {}) | dict(sorted(self.choices, key=lambda choice: (choice[1] != ISO, choice)))
         if "date_format" in chosen:
             chosen["timezone"] = "UTC"
-        asked = self.options.model_dump(include={"thousands", "date_format", "timezone"}, exclude_none=True)
+        asked = self.options.model_dump(include={"thousands", "date_format", "timezone", "gap"}, exclude_none=True)
         return chosen | ({"decimal": self.decimal} if self.decimal else {}) | asked
 
 
@@ -99,11 +99,13 @@ def levels(strings: pa.Array) -> Cells:
 class _Strings:
     """A column by its distinct cells, in order of appearance, so that each is judged once."""
 
-    def __init__(self, strings: pa.Array | pa.ChunkedArray, trim: bool) -> None:
+    def __init__(self, strings: pa.Array | pa.ChunkedArray, trim: bool, gap: str | None) -> None:
         encoded = pc.dictionary_encode(strings, null_encoding="encode")
         encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
         self.which = encoded.indices.to_numpy()
         self.distinct = encoded.dictionary.fill_null("")
+        if gap:
+            self.distinct = pc.if_else(pc.equal(pc.utf8_trim_whitespace(self.distinct), gap), "", self.distinct)
         trimmed = pc.utf8_trim_whitespace(self.distinct)
         self.distinct = trimmed if trim else self.distinct
         self.places = np.flatnonzero(~pc.is_in(trimmed, GAPS).to_numpy(zero_copy_only=False))
@@ -164,20 +166,22 @@ def _as_numbers(column: _Strings, spelling: Spelling) -> Cells | None:
 def from_untyped(strings: pa.Array | pa.ChunkedArray, spelling: Spelling) -> Cells:
     """Cells of a format that has only text, such as CSV."""
     may_be_dates = spelling.options.date_format is not None
-    if spelling.plain_mark == "." and not may_be_dates and (values := plain_numbers(strings)) is not None:
+    is_plain = spelling.plain_mark == "." and not may_be_dates and spelling.options.gap in (None, *GAP_SPELLINGS)
+    if is_plain and (values := plain_numbers(strings)) is not None:
         return numbers(values)
-    column = _Strings(strings, trim=True)
+    column = _Strings(strings, trim=True, gap=spelling.options.gap)
     if not column.places.size:
         return numbers(np.full(len(strings), np.nan))
     if cells := _as_dates(column, spelling) or _as_numbers(column, spelling):
         return cells
     reason = column.doubt(asked_mark(spelling.options))
     if reason is None and (place := pc.index(pc.is_in(column.distinct, AMBIGUOUS_GAPS), True).as_py()) >= 0:
-        reason = f"has {column.cite_distinct(place)}, which could be a gap or a level; leave a gap's cell empty"
+        way_out = 'upload the file with the parameter "gap" set to that word'
+        reason = f"has {column.cite_distinct(place)}, which could be a gap or a level; {way_out}"
     return column.as_text(reason)
 
 
 def from_text(strings: pa.Array | pa.ChunkedArray, spelling: Spelling) -> Cells:
     """Cells that a typed format, such as JSON, says are text. It has its own way to write a gap."""
-    column = _Strings(strings, trim=False)
+    column = _Strings(strings, trim=False, gap=spelling.options.gap)
     return _as_dates(column, spelling) or column.as_text(column.doubt(None))
