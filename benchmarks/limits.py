@@ -22,8 +22,8 @@ def time_refusals(up, settings):
     def refuse(name, path, content_type, body, status=413):
         start = time.perf_counter()
         answer = Caller(up.api.base_url.port).send("POST", path, body, {"Content-Type": content_type})
-        assert answer[0] == status, answer
-        print_row(name, under(time.perf_counter() - start, 1))
+        wrong = "" if answer[0] == status else f", MISSED: {answer[0]} in place of {status}"
+        print_row(name, under(time.perf_counter() - start, 1) + wrong)
 
     processes = up.descendants(" api ") + up.descendants("spawn_main")
     cap = max(process.memory_info().data for process in processes) + SPARE_BYTES

@@ -141,8 +141,11 @@ def read_json(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
 
 def read_json_lines(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
     """As one list, whose lines are the file's, so that an error names the right one."""
+    # A brace or a comma comes before each cell. They are counted first, since decoding copies the body twice.
+    if len(body) > settings.max_cells:
+        cells = count_unquoted(_unescaped(body), b"{,", settings.max_cells)
+        settings.enforce("max_cells", cells, "or more values", "send fewer rows or columns")
     body, charset = _recoded(body, options)
-    _check_values(_unescaped(body), settings, 0)
     listed = b"[" + BETWEEN_RECORDS.sub(b"},", body) + b"]"
     reading = read_rows(parse_json(listed, settings), settings, options)
     return replace(reading, read_as={**reading.read_as, "format": "jsonl", "charset": charset})
