@@ -81,3 +81,9 @@ def test_counting_agrees_with_splitting_at_quotes(monkeypatch):
         body = bytes(rng.choice(list(b'",[ab'), rng.integers(60)).tolist())
         outside = b"".join(body.split(b'"')[::2])
         assert counting.count_unquoted(body, b",[", 100) == outside.count(b",") + outside.count(b"[")
+
+
+def test_a_stray_quote_hides_only_as_much_as_a_cell_could_hold(monkeypatch):
+    monkeypatch.setattr(counting, "STRETCH_BYTES", 10)
+    assert 950 <= counting.count_unquoted(b'"' + b"," * 1000, b",", 2000, longest_quoted=20) <= 980
+    assert counting.count_unquoted((b'"' + b"," * 19 + b'"') * 50, b",", 2000, longest_quoted=20) == 0

@@ -28,7 +28,7 @@ def _check_cells(body: memoryview, dialect: Dialect, settings: Settings) -> None
     marks = dialect.delimiter.encode() + (b"\r" if body[dialect.start - 1] == ord("\r") else b"\n")
     if len(body) > settings.max_cells:
         check_shape(
-            count_unquoted(body[dialect.start :], marks, settings.max_cells + width) // width,
+            count_unquoted(body[dialect.start :], marks, settings.max_cells + width, LONGEST_LINE) // width,
             width,
             settings,
         )
