@@ -97,8 +97,9 @@ def tab_to(page, target):
 def test_a_fit_by_keyboard_alone_with_names_that_look_like_markup(visit, api):
     page = visit(api)
     expect(page.locator("main")).to_be_visible()
-    tab_to(page, page.locator("#file"))
+    # Playwright starts to catch the dialog some time after it is asked to, so it is asked well before the key.
     with page.expect_file_chooser() as chooser:
+        tab_to(page, page.locator("#file"))
         page.keyboard.press("Space")
     chooser.value.set_files({"name": "trial.csv", "mimeType": "text/csv", "buffer": CSV.encode()})
     expect(page.locator("#table-status")).to_have_text("trial.csv: 40 rows, 3 columns")
