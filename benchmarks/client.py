@@ -1,6 +1,5 @@
 """Time the Python client beside raw HTTP, and `fitq fit` from the shell."""
 
-import io
 import statistics
 import subprocess
 import tempfile
@@ -14,7 +13,7 @@ from pyarrow import csv
 import fitq
 from benchmarks.caller import Caller
 from benchmarks.timing import duration, median_seconds, print_header, print_row, timed, under
-from tests.samples import ARROW
+from tests.samples import ARROW, arrow_stream
 from tests.stack import FITQ, Up, environment
 
 MOST_OVERHEAD = 0.2
@@ -35,10 +34,9 @@ def _in_turns(*actions):
 
 def _overheads(url, folder):
     """The raw caller is http.client, with the body already in memory."""
-    table, caller, client, stream = _table(10_000, 100), Caller(url.port), fitq.Client(str(url)), io.BytesIO()
+    table, caller, client = _table(10_000, 100), Caller(url.port), fitq.Client(str(url))
     csv.write_csv(table, file := folder / "large.csv")
-    with pa.ipc.new_stream(stream, table.schema) as writer:
-        writer.write_table(table)
+    stream = arrow_stream(table)
 
     def raw(body, media_type):
         dataset = caller.call("POST", "/v1/datasets", body, {"Content-Type": media_type})
@@ -47,8 +45,8 @@ def _overheads(url, folder):
     print_header("10,000 x 100 lasso, with upload", "Raw HTTP", "Client", "Overhead")
     for name, source, body, media_type in [
         ("CSV file", file, file.read_bytes(), "text/csv"),
-        ("Arrow table", table, stream.getvalue(), ARROW),
-        ("pandas frame", table.to_pandas(), stream.getvalue(), ARROW),
+        ("Arrow table", table, stream, ARROW),
+        ("pandas frame", table.to_pandas(), stream, ARROW),
     ]:
         plain, ours = _in_turns(partial(raw, body, media_type), partial(client.fit, source, "y", "lasso", seed=1))
         verdict = "limit" if ours / plain - 1 < MOST_OVERHEAD else "MISSED"

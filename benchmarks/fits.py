@@ -1,6 +1,5 @@
 """Time a request beside its peers: in process, and as a round trip through `fitq up`. Everyone gets one thread."""
 
-import io
 import json
 import statistics
 import subprocess
@@ -18,7 +17,7 @@ from fitq_core.monte_carlo import MonteCarlo
 from fitq_core.table import table_of_numbers
 from fitq_schemas.requests import REQUESTS
 from fitq_schemas.settings import Settings
-from tests.samples import ARROW
+from tests.samples import ARROW, arrow_stream
 from tests.stack import Up
 
 SECONDS = 1.5
@@ -72,10 +71,7 @@ def _with_tables(request, data, new):
 
 
 def upload(up, columns):
-    table, file = pa.table(dict(columns)), io.BytesIO()
-    with pa.ipc.new_stream(file, table.schema) as writer:
-        writer.write_table(table)
-    return up.api.upload(file.getvalue(), ARROW)["id"]
+    return up.api.upload(arrow_stream(pa.table(dict(columns))), ARROW)["id"]
 
 
 def _peak_bytes(process):

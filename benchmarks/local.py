@@ -8,7 +8,7 @@ from benchmarks import rivals
 from benchmarks.fits import in_process, print_fit, print_fit_header, round_trips, time_peers
 from benchmarks.timing import duration, median_seconds, print_header, print_row
 
-LOCFIT = [rivals.HOME / "r/bin/Rscript", rivals.SCRIPTS / "local_peer.R"]
+LOCFIT = [rivals.R, rivals.SCRIPTS / "local_peer.R"]
 KERNELS = ("gaussian", "tricube", "epanechnikov")
 SPANS = [percent / 100 for percent in range(1, 100)]
 TARGETS = (300, 200)

@@ -1,6 +1,5 @@
 """How long plots of a million-row fit take, how long polls wait meanwhile, and what keeping their data costs a fit."""
 
-import io
 import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
@@ -18,7 +17,7 @@ from fitq_core.randomness import generator
 from fitq_core.table import table_of_numbers
 from fitq_schemas.requests import FitRequest
 from fitq_schemas.settings import Settings
-from tests.samples import ARROW, small_fit
+from tests.samples import ARROW, arrow_stream, small_fit
 from tests.stack import Up
 
 ROWS = 1_000_000
@@ -27,10 +26,7 @@ FITS = [("ols", ["a"]), ("lasso", ["a", "b", "c"]), ("spline", ["a"]), ("spline"
 
 def _table():
     a, b, c, noise = np.random.default_rng(0).standard_normal((4, ROWS))
-    table, file = pa.table({"a": a, "b": b, "c": c, "y": np.sin(2 * a) + b + noise}), io.BytesIO()
-    with pa.ipc.new_stream(file, table.schema) as writer:
-        writer.write_table(table)
-    return file.getvalue()
+    return arrow_stream(pa.table({"a": a, "b": b, "c": c, "y": np.sin(2 * a) + b + noise}))
 
 
 def time_plots(up):

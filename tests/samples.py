@@ -15,13 +15,17 @@ def small_fit(model=None, **fields):
     return {"data": {"columns": COLUMNS}, "response": "y", "model": {"kind": "lasso", **(model or {})}} | fields
 
 
-def noise_table(rows, columns, seed=0):
-    """An Arrow stream of noise, whose last column is y."""
-    cells = np.random.default_rng(seed).standard_normal((columns + 1, rows))
-    table, file = pa.table(list(cells), [*(f"x{j}" for j in range(columns)), "y"]), io.BytesIO()
+def arrow_stream(table):
+    file = io.BytesIO()
     with pa.ipc.new_stream(file, table.schema) as writer:
         writer.write_table(table)
     return file.getvalue()
+
+
+def noise_table(rows, columns, seed=0):
+    """An Arrow stream of noise, whose last column is y."""
+    cells = np.random.default_rng(seed).standard_normal((columns + 1, rows))
+    return arrow_stream(pa.table(list(cells), [*(f"x{j}" for j in range(columns)), "y"]))
 
 
 def long_fit(api, folds=1000, **fields):

@@ -1,7 +1,6 @@
 """Least squares: for few terms beside the rows, when unbiased estimates and their tests are wanted."""
 
 from collections.abc import Collection
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -59,7 +58,6 @@ def fit(spec: Ols, design: Design, rng: Generator) -> Fit:
     noise = variance * n / total_weight if df else None
     predictor = Linear(noise, df, level, slopes, shift, spread, full.kept.tolist())
 
-    @cache
     def std_errors() -> Floats:
         errors = np.full(len(terms), np.nan)
         errors[known] = np.linalg.norm(spread, axis=0)
@@ -67,9 +65,10 @@ def fit(spec: Ols, design: Design, rng: Generator) -> Fit:
         return errors[skip:]
 
     def details(include: Collection[str]) -> dict[str, Any]:
+        std_error = std_errors()
         with np.errstate(divide="ignore", invalid="ignore"):
-            t = estimates[skip:] / std_errors()
-        columns = {"estimate": estimates[skip:], "std_error": std_errors(), "t": t, "p_value": 2 * stdtr(df, -abs(t))}
+            t = estimates[skip:] / std_error
+        columns = {"estimate": estimates[skip:], "std_error": std_error, "t": t, "p_value": 2 * stdtr(df, -abs(t))}
         cv = folds.report(errors, "folds" in include) if folds.size else None
         return {"coefficients": term_rows(terms[skip:], **columns), "cv": cv}
 
