@@ -20,7 +20,9 @@ from fitq_schemas.settings import Settings
 from tests.samples import ARROW, arrow_stream
 from tests.stack import Up
 
-SECONDS = 1.5
+SECONDS = 1
+# Work with no target of its own should be twice as fast as its best peer, in process and as a round trip.
+AIM = (2, 2)
 SETTINGS = Settings()
 
 
@@ -109,7 +111,7 @@ def print_fit_header():
     print_header("Work", "Peers", "fitq core", "Round trip", "First round trip", "Peak memory")
 
 
-def print_fit(label, columns, request, peers, targets=(0, 0), new=None, trip_peer=None, memory_limit=None):
+def print_fit(label, columns, request, peers, targets=AIM, new=None, trip_peer=None, memory_limit=None):
     """One row. `peers` is from `time_peers`; `targets` are the least ratios to the fastest, or to `trip_peer`."""
     core = in_process(columns, request, new)
     core()
