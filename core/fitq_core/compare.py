@@ -13,13 +13,14 @@ from fitq_core.admission import admit
 from fitq_core.arrays import Floats
 from fitq_core.batch import Chunk
 from fitq_core.design import Design, build_design
-from fitq_core.entries import entry, family_of, frame, measure_of, pointing_to
+from fitq_core.entries import entry, frame, measure_of, pointing_to
 from fitq_core.figures import of_comparison
 from fitq_core.fitting import Outcome, fit_model, notices, set_up
 from fitq_core.folds import assign_folds
 from fitq_core.measures import error
 from fitq_core.packing import Tree
 from fitq_core.randomness import generator, streams
+from fitq_core.response import family_of
 from fitq_core.roles import assign_roles
 from fitq_core.table import Tables, table_of
 from fitq_schemas.compare import Rank, Unranked

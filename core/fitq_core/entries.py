@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fitq_core.admission import admit
+from fitq_core.response import family_of
 from fitq_core.roles import assign_roles
 from fitq_core.table import Facts
 from fitq_schemas.compare import Measure
@@ -68,7 +69,3 @@ def admit_comparison(request: CompareRequest, facts: Facts, settings: Settings) 
     with pointing_to(""):
         cv = admit(shared, facts, None, settings).model.folds
     return request.model_copy(update={"cv": cv, "measure": measure_of(request, family_of(shared))})
-
-
-def family_of(fit: FitRequest) -> str:
-    return getattr(fit.model, "family", "gaussian")

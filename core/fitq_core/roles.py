@@ -110,8 +110,6 @@ def _check_numbers(column: Column, request: ModelRequest, at: str) -> None:
         example = f", such as {quoted(column.levels[0])}" if column.levels else ""
         problem = f"holds text{example}; code it as numbers or choose another column"
         if at == "/response" and column.distinct == 2:
-            problem += ', or fit a lasso of the family "binomial"'
-        if at == "/response" and column.distinct == 2:
             problem += ', or fit a "lasso" with "family": "binomial"'
     elif column.name in request.categorical:
         problem = 'is listed under "categorical"; remove it there'
