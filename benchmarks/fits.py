@@ -12,9 +12,8 @@ import pyarrow as pa
 
 from benchmarks.caller import Caller
 from benchmarks.timing import duration, median_seconds, print_header, print_row, ratio, timed
-from fitq_core.fitting import run_fit
-from fitq_core.monte_carlo import MonteCarlo
 from fitq_core.table import table_of_numbers
+from fitq_core.tasks import run_whole
 from fitq_schemas.requests import REQUESTS
 from fitq_schemas.settings import Settings
 from tests.samples import ARROW, arrow_stream
@@ -58,13 +57,7 @@ def in_process(columns, request, new=None):
     """A function that computes the request's result. `new` holds the columns to predict."""
     tables = {"data": _table(columns)} | ({"new": _table(new)} if new else {})
     spec = REQUESTS.validate_python(_with_tables(request, "data", new and "new"))
-
-    def run_batch():
-        batch = MonteCarlo(spec, tables.__getitem__, SETTINGS, None)
-        chunk = batch.run(0, batch.total)
-        return batch.merge(lambda: iter([chunk])).result
-
-    return run_batch if spec.task == "monte_carlo" else lambda: run_fit(spec, tables.__getitem__, SETTINGS).result
+    return lambda: run_whole(spec, tables.__getitem__, SETTINGS).result
 
 
 def _with_tables(request, data, new):

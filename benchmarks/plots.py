@@ -11,9 +11,10 @@ import pyarrow as pa
 from benchmarks.caller import Caller
 from benchmarks.timing import duration, median_seconds, print_header, print_row, timed, under
 from fitq_core.figures import of_fit
-from fitq_core.fitting import fit_model, set_up
+from fitq_core.fitting import fit_model
 from fitq_core.packing import pack
 from fitq_core.randomness import generator
+from fitq_core.set_up import set_up
 from fitq_core.table import table_of_numbers
 from fitq_schemas.requests import FitRequest
 from fitq_schemas.settings import Settings

@@ -4,11 +4,10 @@ import numpy as np
 import orjson
 
 from fitq_core.admission import admit
-from fitq_core.compare import Comparison
 from fitq_core.entries import admit_comparison
 from fitq_core.fitting import run_fit
-from fitq_core.monte_carlo import MonteCarlo
 from fitq_core.table import table_of_numbers
+from fitq_core.tasks import BATCHES, finish
 from fitq_schemas.requests import REQUESTS
 from fitq_schemas.settings import Settings
 from fitq_service.reading.documents import read_columns
@@ -38,12 +37,11 @@ def fit_table(table, model=None, settings=None, **fields):
 def batch_of(request):
     """The batch of a Monte Carlo or compare request whose table is inline."""
     table, kind = read_columns(request["data"]["columns"], Settings()).table, request["task"]
-    return (Comparison if kind == "compare" else MonteCarlo)(*_admitted(request, table, Settings()), Settings(), None)
+    return BATCHES[kind](*_admitted(request, table, Settings()), Settings(), None)
 
 
 def merged(batch):
-    chunk = batch.run(0, batch.total)
-    return _as_sent(batch.merge(lambda: iter([chunk])))
+    return _as_sent(finish(batch))
 
 
 def fit_columns(columns, model=None, settings=None, **fields):

@@ -7,9 +7,9 @@ from scipy.special import expit, xlogy
 from scipy.stats import mannwhitneyu
 
 from fitq_core.admission import admit
-from fitq_core.fitting import set_up
 from fitq_core.measures import error
 from fitq_core.resampling import resampler
+from fitq_core.set_up import set_up
 from fitq_schemas.problems import Refusal
 from fitq_schemas.requests import MonteCarloRequest
 from fitq_schemas.settings import Settings

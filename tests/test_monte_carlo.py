@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fitq_core.kinds import lasso
+from fitq_core.kinds import lasso, ols
 from fitq_core.spreads import spreads
 from tests.fitting import batch_of, merged, warning_codes
 from tests.samples import ARROW, COLUMNS, long_fit, noise_table, problem, small_fit
@@ -32,6 +32,24 @@ def test_the_lasso_s_batch_form_equals_its_plain_form(monkeypatch, model):
     monkeypatch.delattr(lasso, "repeat")
     plain = batch.run(0, 30)
     assert_allclose(quick.values, plain.values, atol=1e-11)
+    assert quick.notes == plain.notes
+
+
+@pytest.mark.parametrize("cv", [None, {"folds": 4}, {"folds": 14}])
+@pytest.mark.parametrize("by", ["bootstrap", "subsample", "noise"])
+@pytest.mark.parametrize("fields", [{}, {"weights": "w", "group": "id"}, {"holdout": {"column": "set", "training": 1}}])
+def test_the_batch_form_of_least_squares_equals_its_plain_form_and_ignores_chunks(monkeypatch, cv, by, fields):
+    """Some resamples lack the rare level, have too few units for their folds, or have a constant response."""
+    rng = np.random.default_rng(0)
+    columns = {"x": rng.normal(50, 1, 30).tolist(), "g": list("ab" * 13 + "cacc"), "w": rng.uniform(1, 3, 30).tolist()}
+    columns |= {"id": [*range(15)] * 2, "set": [0] * 4 + [1] * 26, "y": [0.1] * 14 + [2, 7, 3] + [0.1] * 13}
+    model = {"kind": "ols", "cv": cv, "intercept": "weights" not in fields}
+    batch = repeated(model, 60, columns, vary={"by": by}, predictors=["x", "g"], predict={}, **fields)
+    quick = batch.run(0, 60)
+    assert_array_equal(np.vstack([batch.run(k, k + 1).values for k in range(60)]), quick.values)
+    monkeypatch.delattr(ols, "repeat")
+    plain = batch.run(0, 60)
+    assert_allclose(quick.values, plain.values, rtol=1e-8, atol=1e-9)
     assert quick.notes == plain.notes
 
 

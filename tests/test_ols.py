@@ -108,6 +108,26 @@ def test_a_level_that_a_training_set_lacks_counts_as_the_first(folds):
     assert warning_codes(result) == {"dependent_in_fold"}
 
 
+@pytest.mark.parametrize("group", [None, "pair", "dozen"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_each_of_many_rare_levels_counts_as_0_without_its_rows(group, intercept):
+    rng, n = np.random.default_rng(6), 720
+    levels = np.where(np.arange(n) % 120 < 3, np.arange(n) // 2 + 5, rng.integers(2, size=n))
+    x, y, w = rng.normal(9, 1, (n, 2)), rng.standard_normal(n), rng.uniform(0.3, 2, n)
+    units = {None: np.arange(n), "pair": np.arange(n) // 2, "dozen": np.arange(n) // 12}[group]
+    fields = {"categorical": ["g"], "weights": "w", "group": "unit", "include": ["residuals"]}
+    result = ols(x, y, {"cv": {"folds": "loo"}, "intercept": intercept}, {"g": levels, "w": w, "unit": units}, **fields)
+
+    z = np.column_stack([x, levels[:, None] == np.unique(levels)])
+    z[:, 2] = np.maximum(z[:, 2], intercept)
+    for unit in np.unique(units[:130]):
+        out = units == unit
+        expected = z[out] @ weighted_fit(z[~out], y[~out], w[~out])
+        assert_allclose(np.array(result["residuals"]["held_out"])[out], expected, atol=1e-9)
+    lost = np.unique([units[levels == level][0] for level in levels if np.ptp(units[levels == level]) == 0]).size
+    assert result["warnings"][0]["detail"].startswith(f"in {lost} of")
+
+
 def test_more_terms_than_rows_and_a_constant_response_have_nulls_with_their_warnings():
     x = np.random.default_rng(5).standard_normal((4, 9))
     wide = ols(x, x[:, 5], include=["residuals"])

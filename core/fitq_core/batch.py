@@ -25,6 +25,10 @@ class Chunk:
         before, first = self.notes.get(subject, (0, detail))
         self.notes[subject] = (before + count, first)
 
+    def note_each(self, details: dict[str, str]) -> None:
+        for subject, detail in details.items():
+            self.note(subject, detail)
+
     def take_notes(self, later: "Chunk") -> None:
         for subject, (count, detail) in later.notes.items():
             self.note(subject, detail, count)

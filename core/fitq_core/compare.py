@@ -15,13 +15,14 @@ from fitq_core.batch import Chunk
 from fitq_core.design import Design, build_design
 from fitq_core.entries import entry, frame, measure_of, pointing_to
 from fitq_core.figures import of_comparison
-from fitq_core.fitting import Outcome, fit_model, notices, set_up
+from fitq_core.fitting import Outcome, fit_model, notices
 from fitq_core.folds import assign_folds
 from fitq_core.measures import error
 from fitq_core.packing import Tree
 from fitq_core.randomness import generator, streams
 from fitq_core.response import family_of
 from fitq_core.roles import assign_roles
+from fitq_core.set_up import set_up
 from fitq_core.table import Tables, table_of
 from fitq_schemas.compare import Rank, Unranked
 from fitq_schemas.problems import Refusal, listing, pointer, quoted
@@ -65,7 +66,7 @@ class Comparison:
 
     def _piece(self, name: str, fold: int, row: Floats) -> dict[str, str]:
         design, model = self._design(name), self._request.models[name]
-        rng = next(streams(self._request.seed, fold, fold + 1))
+        rng = next(streams(self._request.seed, [fold]))
         if fold == self._folds.size:
             row[1:] = fit_model(model, design, rng).predictor.mean(
                 design.layout.matrix(lambda _: self._grid, CURVE_POINTS)

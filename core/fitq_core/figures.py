@@ -18,7 +18,7 @@ from fitq_core.predictors.base import Predictor
 from fitq_core.predictors.linear import Linear
 
 if TYPE_CHECKING:
-    from fitq_core.fitting import Setup
+    from fitq_core.set_up import Setup
 
 MOST_POINTS = 1000
 MOST_PANELS = 9

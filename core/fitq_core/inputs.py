@@ -1,9 +1,9 @@
 """What a fit knows of its training columns, and how new rows are matched to them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -61,9 +61,20 @@ class NewRows:
     def values(self, name: str, some: slice = EVERY) -> Floats:
         return (self.codes[name] if name in self.codes else self.table.values(name))[self.rows[some]]
 
-    def blocks(self) -> Iterator[Floats]:
-        for some in row_blocks(self.rows.size, len(self.layout.names()[0])):
-            yield self.layout.matrix(partial(self.values, some=some), some.stop - some.start)
+    def blocks(self) -> Iterable[Floats]:
+        """The terms, for some rows at a time. A single block is kept, for a batch's many fits: never write to it."""
+        return self._only_block or map(self._block, self._slices)
+
+    def _block(self, some: slice) -> Floats:
+        return self.layout.matrix(partial(self.values, some=some), some.stop - some.start)
+
+    @cached_property
+    def _slices(self) -> list[slice]:
+        return list(row_blocks(self.rows.size, len(self.layout.names()[0]))) or [slice(0, 0)]
+
+    @cached_property
+    def _only_block(self) -> list[Floats]:
+        return [self._block(self._slices[0])] if len(self._slices) == 1 else []
 
     def spread_out(self, values: Floats) -> Floats:
         """From a value for each known row, one for every row."""

@@ -4,18 +4,21 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from fitq_core.admission import check_kept_numbers, check_varies
 from fitq_core.arrays import Floats
 from fitq_core.batch import Chunk
 from fitq_core.figures import of_batch
-from fitq_core.fitting import PREDICT_DATA, Outcome, Setup, fit_model, notices, set_up
+from fitq_core.fitting import PREDICT_DATA, Outcome, fit_model, notices
+from fitq_core.holdout import Scorer
 from fitq_core.kinds import kind_module
 from fitq_core.kinds.base import term_rows
 from fitq_core.packing import Tree
 from fitq_core.predictors.base import Predictor
 from fitq_core.randomness import generator, streams
 from fitq_core.resampling import resampler
+from fitq_core.set_up import Setup, set_up
 from fitq_core.spreads import spreads
 from fitq_core.table import Tables
 from fitq_schemas.monte_carlo import Bootstrap, BySeed, Noise
@@ -63,14 +66,13 @@ class MonteCarlo:
         self._setup = setup = set_up(request, tables, settings)
         self.plan = plan = plan or _plan(request, setup, settings)
         self._model = request.model.model_validate(plan["model"])
-        self._resample = resampler(request.vary, setup.design, plan["mean"], plan["sd"])
+        self._draw = resampler(request.vary, setup.design, plan["mean"], plan["sd"])
         self._new = None
         if request.predict is not None:
             table, rows = setup.to_predict()
             setup.inputs.check(table.facts, PREDICT_DATA)
             self._new = setup.inputs.read(table, rows, PREDICT_DATA)
-        is_small = self._new and self._new.rows.size * len(setup.design.terms) <= CELLS_AT_ONCE
-        self._blocks = list(self._new.blocks()) if self._new and is_small else None
+        self._scorer = Scorer(setup, setup.selection.held_out) if request.holdout else None
         self._terms_from = len(plan["statistics"])
         self._predictions_from = self._terms_from + len(plan["terms"])
         self._width = self._predictions_from + (self._new.rows.size if self._new else 0)
@@ -86,38 +88,43 @@ class MonteCarlo:
     def _run(self, first: int, last: int) -> Chunk:
         chunk = Chunk(np.full((last - first, self._width), np.nan))
         model, seed, values = self._model, self._request.seed, chunk.values
-        repeat = getattr(kind_module(model.kind), "repeat", None) if isinstance(self._request.vary, BySeed) else None
-        if repeat and (repeated := repeat(model, self._setup.design, streams(seed, first, last))):
+        repeat = getattr(kind_module(model.kind), "repeat", None)
+        repeated = repeat and repeat(model, self._setup.design, streams(seed, range(first, last)), self._draw)
+        left = range(first, last) if not repeated else [first + place for place in sorted(repeated.skipped)]
+        if repeated:
             values[:, : repeated.summaries.shape[1]] = repeated.summaries
             values[:, self._terms_from : self._predictions_from] = repeated.estimates
             for place, warnings in enumerate(repeated.warnings):
-                for code, detail in warnings.items():
-                    chunk.note(code, detail)
-                if self._new or self._request.holdout:
-                    self._predict(repeated.predictor(place), values[place])
-            return chunk
-        for row, rng in zip(values, streams(seed, first, last), strict=True):
-            try:
-                fit = fit_model(model, self._resample(rng), rng)
-                # The other terms would silently change their meaning, as contrasts to another level.
-                if np.count_nonzero(np.isnan(fit.estimates)) > self.plan["unestimated"]:
-                    raise Refusal("lost_term", LOST_TERM)
-            except Refusal as refusal:
-                chunk.note(FAILED + refusal.code, refusal.detail)
-                continue
-            row[: len(fit.summary)] = np.array([*fit.summary.values()], float)
-            row[self._terms_from : self._predictions_from] = fit.estimates
-            self._predict(fit.predictor, row)
-            for code, detail in fit.warnings.items():
-                chunk.note(code, detail)
+                if place not in repeated.skipped:
+                    chunk.note_each(warnings)
+                    if self._new or self._scorer:
+                        self._predict(repeated.predictor(place), values[place])
+        for number, rng in zip(left, streams(seed, left), strict=True):
+            values[number - first] = np.nan
+            chunk.note_each(self._fit(rng, values[number - first]))
         return chunk
 
+    def _fit(self, rng: Generator, row: Floats) -> dict[str, str]:
+        """Fill in one repetition's row, and return its warnings or why it failed."""
+        design = self._setup.design
+        try:
+            fit = fit_model(self._model, self._draw(rng).of(design) if self._draw else design, rng)
+        except Refusal as refusal:
+            return {FAILED + refusal.code: refusal.detail}
+        # The other terms would silently change their meaning, as contrasts to another level.
+        if np.count_nonzero(np.isnan(fit.estimates)) > self.plan["unestimated"]:
+            return {FAILED + "lost_term": LOST_TERM}
+        row[: len(fit.summary)] = np.array([*fit.summary.values()], float)
+        row[self._terms_from : self._predictions_from] = fit.estimates
+        self._predict(fit.predictor, row)
+        return fit.warnings
+
     def _predict(self, predictor: Predictor, row: Floats) -> None:
-        if self._request.holdout:
-            mse = self._setup.score(predictor, self._setup.selection.held_out)["mse"]
+        if self._scorer:
+            mse = self._scorer.score(predictor)["mse"]
             row[self._terms_from - 1] = np.nan if mse is None else mse
         if self._new:
-            row[self._predictions_from :] = predictor.means(self._blocks or self._new.blocks())
+            row[self._predictions_from :] = predictor.means(self._new.blocks())
 
     def _gather(self, chunks: Iterator[Chunk], columns: slice) -> Chunk:
         """Some numbers of every repetition, transposed: a row for each number."""
@@ -181,7 +188,7 @@ class MonteCarlo:
                 f"{listing(lacking)} lack a value in some repetitions, or have fewer than two; "
                 "their figures are over the repetitions that have one, and null where those are too few"
             )
-        if isinstance(request.vary, BySeed) and request.model.kind == "ols":
+        if isinstance(request.vary, BySeed) and request.model.only_folds_are_random:
             found["only_folds_vary"] = (
                 'the seed changes only the folds, so the estimates never vary; "vary" by "bootstrap" for their spread'
             )

@@ -83,8 +83,7 @@ class Fitted:
         check_draws(options, new.count, at.removesuffix("/data"))
         # Far outside the training range a value may overflow, and is then null.
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            blocks = new.blocks() if new.rows.size else [np.empty((len(new.layout.names()[0]), 0))]
-            means, errors = zip(*map(predictor.mean_and_std_error, blocks), strict=True)
+            means, errors = zip(*map(predictor.mean_and_std_error, new.blocks()), strict=True)
             lists: dict[str, Floats] = {"mean": np.concatenate(means)}
             if errors[0] is not None:
                 lists["std_error"] = np.concatenate(errors)

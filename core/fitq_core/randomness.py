@@ -1,6 +1,6 @@
 """Seeded randomness. Only plain uniforms are drawn: numpy may change its other samplers, and a seed must replay."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.random import PCG64, Generator
@@ -15,11 +15,11 @@ def generator(seed: int | None) -> Generator:
     return Generator(PCG64(seed))
 
 
-def streams(seed: int | None, first: int, last: int) -> Iterator[Generator]:
+def streams(seed: int | None, numbers: Iterable[int]) -> Iterator[Generator]:
     """Stream i depends only on the seed and i. Each lasts only until the next is taken."""
     bits = PCG64(seed)
     start, rng = bits.state, Generator(bits)
-    for i in range(first, last):
+    for i in numbers:
         bits.state = start
         bits.advance((i + 1) * STREAM_GAP)
         yield rng

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -13,12 +14,21 @@ from fitq_core.response import LARGEST_SIMULATED_MEAN
 from fitq_schemas.monte_carlo import Bootstrap, Noise, Subsample, Vary
 from fitq_schemas.problems import Refusal
 
-Resampler = Callable[[Generator], Design]
+
+class Draw(NamedTuple):
+    """How a repetition's data differ from the design's: in their rows, or in their response."""
+
+    counts: Ints | None = None  # how often each row is drawn
+    with_copies: bool = False
+    y: Floats | None = None
+
+    def of(self, design: Design) -> Design:
+        if self.counts is None:
+            return replace(design, y=design.y if self.y is None else self.y)
+        return design.take(np.arange(design.y.size).repeat(self.counts), self.with_copies)
 
 
-def _rows_of_units(design: Design, counts: Ints) -> Ints:
-    """The rows in their order, each as often as its unit was drawn."""
-    return np.repeat(np.arange(design.y.size), counts if design.units is None else counts[design.units])
+Drawing = Callable[[Generator], Draw]
 
 
 def _counts(rng: Generator, mean: Floats) -> Floats:
@@ -30,18 +40,17 @@ def _counts(rng: Generator, mean: Floats) -> Floats:
     return np.asarray(poisson.ppf(open_uniforms(rng, mean.size), mean))
 
 
-def resampler(vary: Vary, design: Design, mean: Floats, sd: float) -> Resampler:
-    """`mean` and `sd` are what noise is simulated from."""
-    units = design.unit_count
+def resampler(vary: Vary, design: Design, mean: Floats, sd: float) -> Drawing | None:
+    """None if only the seed varies. `mean` and `sd` are what noise is simulated from."""
+    units, of_row = design.unit_count, slice(None) if design.units is None else design.units
 
-    def bootstrap(rng: Generator) -> Design:
-        counts = np.bincount((rng.random(units) * units).astype(np.int64), minlength=units)
-        return design.take(_rows_of_units(design, counts), with_copies=True)
+    def bootstrap(rng: Generator) -> Draw:
+        return Draw(np.bincount((rng.random(units) * units).astype(np.int64), minlength=units)[of_row], True)
 
-    def subsample(size: int, rng: Generator) -> Design:
+    def subsample(size: int, rng: Generator) -> Draw:
         counts = np.zeros(units, np.int64)
         counts[np.argpartition(rng.random(units), size - 1)[:size]] = 1
-        return design.take(_rows_of_units(design, counts))
+        return Draw(counts[of_row])
 
     if isinstance(vary, Bootstrap):
         return bootstrap
@@ -49,10 +58,10 @@ def resampler(vary: Vary, design: Design, mean: Floats, sd: float) -> Resampler:
         size = vary.size(units)
         return lambda rng: subsample(size, rng)
     if isinstance(vary, Noise) and design.family == "binomial":
-        return lambda rng: replace(design, y=(rng.random(mean.size) < mean).astype(float))
+        return lambda rng: Draw(y=(rng.random(mean.size) < mean).astype(float))
     if isinstance(vary, Noise) and design.family == "poisson":
-        return lambda rng: replace(design, y=_counts(rng, mean))
+        return lambda rng: Draw(y=_counts(rng, mean))
     if isinstance(vary, Noise):
         sds = sd * np.sqrt(design.weights.mean() / design.weights)
-        return lambda rng: replace(design, y=mean + sds * normals(rng, mean.size))
-    return lambda _: design
+        return lambda rng: Draw(y=mean + sds * normals(rng, mean.size))
+    return None

@@ -9,11 +9,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fitq_core.fitting import run_fit
 from fitq_core.kinds import kind_module
 from fitq_core.table import table_of_numbers
+from fitq_core.tasks import run_whole
 from fitq_schemas.kinds import KIND_NAMES
-from fitq_schemas.requests import FitRequest
+from fitq_schemas.requests import REQUESTS, PredictRequest
 from fitq_schemas.settings import Settings
 
 # Set by a worker that leaves each kernel to the first job that calls it, and inherited by its pool.
@@ -28,8 +28,9 @@ def warm_up(kinds: Iterable[str] = KIND_NAMES) -> None:
     for kind in kinds:
         for rows, columns, fields in kind_module(kind).WARM_UPS:
             table = table_of_numbers([str(j) for j in range(columns + 1)], rng.standard_normal((columns + 1, rows)))
-            request = FitRequest.model_validate({"data": {"dataset": ""}, "response": "0", "seed": 0} | fields)
-            run_fit(request, {"": table}.__getitem__, settings).kept()
+            request = REQUESTS.validate_python({"data": {"dataset": ""}, "response": "0", "seed": 0} | fields)
+            assert not isinstance(request, PredictRequest)
+            run_whole(request, {"": table}.__getitem__, settings).kept()
 
 
 if __name__ == "__main__":

@@ -11,11 +11,10 @@ import orjson
 from cachetools import LRUCache, TTLCache
 
 from fitq_core.batch import Batch, Chunk
-from fitq_core.compare import Comparison
 from fitq_core.fitting import Outcome, run_fit, run_predict
-from fitq_core.monte_carlo import MonteCarlo
 from fitq_core.packing import Tree, pack, unpack
 from fitq_core.table import Table, decode
+from fitq_core.tasks import BATCHES
 from fitq_schemas.requests import REQUESTS, FitRequest, PredictRequest
 from fitq_schemas.settings import Settings
 from fitq_store.connection import StoreError
@@ -30,7 +29,6 @@ SLOW_SECONDS = 2.0
 FASTEST_GROWTH = 16
 BATCHES_KEPT, BATCH_KEPT_SECONDS = 4, 5
 PLAN = "plan"
-BATCHES: dict[str, type[Batch]] = {"monte_carlo": MonteCarlo, "compare": Comparison}
 
 Value = TypeVar("Value")
 

@@ -36,12 +36,17 @@ class Fit:
 
 
 class Repeated(NamedTuple):
-    """What a kind's optional `repeat(spec, design, rngs)` returns: many fits to one design, a row for each."""
+    """What a kind's optional `repeat(spec, design, rngs, draw)` returns, or None: many fits at once, a row for each.
+
+    `draw(rng)` comes first for each, and says how its data differ; without it, only the seed varies.
+    """
 
     summaries: Floats
     estimates: Floats
     predictor: Callable[[int], Predictor]
     warnings: list[dict[str, str]]
+    # The rows that it leaves to `fit`.
+    skipped: Collection[int] = ()
 
 
 def rows_of(design: Design) -> Rows:

@@ -15,6 +15,7 @@ from fitq_core.folds import Folds, assign_folds
 from fitq_core.kinds.base import INTERCEPT, Fit, Repeated, WarmUps, rows_of, term_rows
 from fitq_core.kinds.lasso_checks import check_outcomes, family_warnings, path_warnings
 from fitq_core.predictors.linear import Linear
+from fitq_core.resampling import Drawing
 from fitq_core.solvers.elastic_net import choose_lambdas, cross_validate, gram_suits, pool_errors
 from fitq_core.solvers.objective import MAE, MSE, MSE_BY_ROW, NO_BOUNDS, Options, Path
 from fitq_core.terms import check_term_names
@@ -127,9 +128,9 @@ def _tune(spec: Lasso, design: Design, folds: Folds, fold_errors: Floats) -> Tun
     return Tuning(means[0], spreads[0], fold_weights, int(best[0]), int(simplest[0]))
 
 
-def repeat(spec: Lasso, design: Design, rngs: Iterator[Generator]) -> Repeated | None:
+def repeat(spec: Lasso, design: Design, rngs: Iterator[Generator], draw: Drawing | None) -> Repeated | None:
     """With the lambdas fixed, only the folds vary: the full fit is made once, and the splits in one compiled loop."""
-    if not isinstance(spec.lambdas, list) or spec.family != "gaussian" or spec.relax:
+    if draw or not isinstance(spec.lambdas, list) or spec.family != "gaussian" or spec.relax:
         return None
     rows, lambdas = rows_of(design), np.sort(spec.lambdas)[::-1].copy()
     unsplit = Folds(np.zeros(design.y.size, np.int64), 0)

@@ -16,6 +16,8 @@ _CLASSES: dict[str, type["Predictor"]] = {}
 @dataclass(frozen=True)
 class Predictor:
     form: ClassVar[str]
+    # The warning's code, and why a row may have no prediction although it has no gap.
+    why_null: ClassVar[tuple[str, str] | None] = None
 
     noise: float | None  # the variance of an observation with the mean weight, if known
     df: float | None  # of its intervals' t distribution; None for the normal
@@ -35,7 +37,8 @@ class Predictor:
         raise NotImplementedError
 
     def means(self, blocks: Iterable[Floats]) -> Floats:
-        return np.concatenate([np.empty(0), *map(self.mean, blocks)])
+        parts = [self.mean(block) for block in blocks]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def plain(self) -> Tree:
         return {"form": self.form} | {field.name: getattr(self, field.name) for field in fields(self)}

@@ -15,6 +15,7 @@ class LocalPolynomial(Predictor):
     """`points` has the distinct x with their sums of w and w (y - level), for weights of mean 1."""
 
     form = "local"
+    why_null = "empty_window", 'their window holds no row; raise "span" or "bandwidth"'
 
     points: Floats
     counts: Ints

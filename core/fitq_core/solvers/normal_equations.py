@@ -18,8 +18,8 @@ def group_moments(rows: Rows, shift: Floats, groups: Ints, count: int) -> Floats
     return moments
 
 
-@kernel
-def varying(moments: Floats, order: Ints) -> Ints:
+@inner
+def _varying(moments: Floats, order: Ints) -> Ints:
     """Without the columns that are 0 in every row, as a constant or an absent level is once shifted."""
     kept, count = np.empty_like(order), 0
     for j in order:
@@ -28,8 +28,8 @@ def varying(moments: Floats, order: Ints) -> Ints:
     return kept[:count]
 
 
-@kernel
-def solve_moments(moments: Floats, order: Ints, root: Floats, fit: Floats) -> bool:
+@inner
+def _solve_moments(moments: Floats, order: Ints, root: Floats, fit: Floats) -> bool:
     """Regress y on the columns of Z in `order`, giving R'R = Z'WZ on them and the fit. False if it is not trusted."""
     size, y = order.size, fit.size - 2
     scale, target = np.empty(size), np.empty(size)
@@ -62,8 +62,18 @@ def _squared_error(rows: Rows, shift: Floats, moments: Floats, fit: Floats, memb
 
 
 @kernel
-def residual_sum(rows: Rows, shift: Floats, moments: Floats, fit: Floats) -> float:
-    return _squared_error(rows, shift, moments, fit, np.ones(rows.y.size, np.bool_))
+def solve_whole(rows: Rows, shift: Floats, moments: Floats, order: Ints) -> tuple[Floats, Ints, Floats, float, float]:
+    """The fit to all groups, the columns that it uses, its root, and its rss and tss, which are NaN if not trusted."""
+    total, y = np.empty(moments.shape[1:]), shift.size - 1
+    sum_others(moments, -1, total)
+    kept = _varying(total, order)
+    root, fit, null = np.empty((kept.size, kept.size)), np.empty(y + 2), np.zeros(y + 2)
+    if not (kept.size and _solve_moments(total, kept, root, fit)):
+        return fit, kept, root, np.nan, np.nan
+    null[y], null[y + 1] = -1.0, total[y, y + 1] / total[y + 1, y + 1] if kept[0] == y + 1 else 0.0
+    every = np.ones(rows.y.size, np.bool_)
+    rss, tss = _squared_error(rows, shift, total, fit, every), _squared_error(rows, shift, total, null, every)
+    return fit, kept, root, rss, tss
 
 
 @kernel
@@ -79,8 +89,31 @@ def solve_folds(
     training, root = np.empty(moments.shape[1:]), np.empty((order.size, order.size))
     for fold in range(folds):
         sum_others(moments[: fold + 1 if in_order else folds + 1], fold + 1, training)
-        own = varying(training, order)
-        if own.size and solve_moments(training, own, root, fits[fold]):
+        own = _varying(training, order)
+        if own.size and _solve_moments(training, own, root, fits[fold]):
             lost += own.size < order.size
             errors[fold] = _squared_error(rows, shift, moments[fold + 1], fits[fold], groups == fold + 1)
     return fits, errors, lost
+
+
+@kernel
+def solve_many(
+    rows: Rows, shift: Floats, order: Ints, ys: Floats, weights: Floats, groups: Ints, folds: int
+) -> tuple[Floats, Floats]:
+    """For each row of `ys`, `weights` and `groups`: the fit, and its rss, tss and held-out sum of squares.
+
+    The sums have a NaN if the fit or one of its folds lacks a term or is not trusted.
+    """
+    fits, sums = np.zeros((len(ys), shift.size + 1)), np.full((len(ys), 3), np.nan)
+    for m in range(len(ys)):
+        own = Rows(rows.matrix, rows.places, ys[m], weights[m])
+        moments = group_moments(own, shift, groups[m], folds + 1)
+        fit, kept, _, rss, tss = solve_whole(own, shift, moments, order)
+        if kept.size == order.size and not np.isnan(rss):
+            _, errors, lost = solve_folds(own, shift, moments, groups[m], order, False)
+            sums[m, 0], sums[m, 1], sums[m, 2] = rss, tss, np.nan if lost else 0.0
+            for error in errors:
+                sums[m, 2] += error
+            for j in range(fit.size):
+                fits[m, j] = fit[j]
+    return fits, sums
