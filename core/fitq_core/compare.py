@@ -30,12 +30,15 @@ from fitq_schemas.requests import CompareRequest
 from fitq_schemas.settings import Settings
 
 CURVE_POINTS = 200
+# The models' designs are kept from fold to fold while they take no more than this.
+KEPT_BYTES = 30 * 10**6
 FAILED, WARNED = "failed", "warned"
 
 
 class Comparison:
     def __init__(self, request: CompareRequest, tables: Tables, settings: Settings, plan: Tree | None) -> None:
         self.plan: Tree = {}
+        self._designs: dict[str, Design] = {}
         self._request, self._settings, self._names = request, settings, list(request.models)
         shared = frame(request, table_of(request.data, tables).facts, settings)
         with pointing_to(""):
@@ -52,6 +55,12 @@ class Comparison:
         return len(self._names) * (self._folds.size + bool(self._grid.size))
 
     def _design(self, name: str) -> Design:
+        design = self._designs.get(name) or self._build(name)
+        if (design.matrix.nbytes + design.y.nbytes + design.weights.nbytes) * len(self._names) <= KEPT_BYTES:
+            self._designs[name] = design
+        return design
+
+    def _build(self, name: str) -> Design:
         table, shared = self._setup.table, self._setup.design
         request = entry(self._request, name, table.facts)
         admit(request, table.facts, None, self._settings)

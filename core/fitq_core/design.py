@@ -22,7 +22,7 @@ from fitq_schemas.settings import Settings
 
 # A job may hold three times its design plus 300 MB; this much of that is for the solver to plan with.
 SPARE_BYTES = 200 * 10**6
-BLOCK_CELLS = 2**21
+BLOCK_CELLS = 2**20
 # Shares that were rounded, such as three of 0.33, still count as a mixture.
 MIXTURE_ROUNDING = 0.025
 
@@ -79,7 +79,7 @@ def row_blocks(rows: int, width: int) -> Iterator[slice]:
 
 def build_design(request: ModelRequest, roles: Roles, table: Table, rows: Ints | None, settings: Settings) -> Design:
     def values(name: str) -> Floats:
-        return table.values(name) if rows is None else table.values(name)[rows]
+        return table.values(name) if rows is None else table.values(name).take(rows)
 
     (y, classes), expansion = read_response(request, table, rows), request.model.expansion
     units = None if request.group is None else np.unique(values(request.group), return_inverse=True)[1]
@@ -107,9 +107,8 @@ def build_design(request: ModelRequest, roles: Roles, table: Table, rows: Ints |
         codes = cache(lambda name: distinct[name].searchsorted(values(name)).astype(float))
         matrix = layout.matrix(lambda name: codes(name) if name in distinct else values(name), y.size)
         places, held = np.arange(len(terms)), table.cells.nbytes + matrix.nbytes
-        lows, highs = [*matrix.min(axis=1).tolist(), y.min()], [*matrix.max(axis=1).tolist(), y.max()]
-        for name, low, high in zip([*terms, request.response], lows, highs, strict=True):
-            check_range(name, low, high, None)
+        _check_ranges(matrix, terms, [product not in levels for product in products])
+        check_range(request.response, y.min(), y.max(), None)
 
     weights = np.ones(y.size) if request.weights is None else values(request.weights)
     spare_bytes = SPARE_BYTES + max(3 * 8 * width * y.size - held, 0)
@@ -139,6 +138,15 @@ def _center(values: Floats) -> float:
     mean = values.mean()
     nearest = values[np.abs(values - mean).argmin()]
     return float(nearest if abs(nearest - mean) <= 1e-15 * np.abs(values).max() else mean)
+
+
+def _check_ranges(matrix: Floats, terms: list[str], wanted: list[bool]) -> None:
+    """Products, and a choice of rows, may leave the range that the columns' facts were in."""
+    ends = np.flatnonzero(np.diff([False, *wanted, False]))
+    for run in map(slice, ends[::2], ends[1::2]):
+        lows, highs = matrix[run].min(axis=1).tolist(), matrix[run].max(axis=1).tolist()
+        for name, low, high in zip(terms[run], lows, highs, strict=True):
+            check_range(name, low, high, None)
 
 
 def _check_folds(request: ModelRequest, rows: int, units: Ints | None, values: Floats | None, limits: Settings) -> None:

@@ -51,7 +51,7 @@ class NewRows:
     layout: Layout
     table: Table
     codes: dict[str, Floats]
-    rows: Ints  # in the table
+    rows: Ints  # in the table, in order
     known: Flags
 
     @property
@@ -59,7 +59,8 @@ class NewRows:
         return self.known.size
 
     def values(self, name: str, some: slice = EVERY) -> Floats:
-        return (self.codes[name] if name in self.codes else self.table.values(name))[self.rows[some]]
+        column = self.codes[name] if name in self.codes else self.table.values(name)
+        return column[some] if self.rows.size == column.size else column.take(self.rows[some])
 
     def blocks(self) -> Iterable[Floats]:
         """The terms, for some rows at a time. A single block is kept, for a batch's many fits: never write to it."""
@@ -98,7 +99,7 @@ class Inputs:
     @classmethod
     def of(cls, request: ModelRequest, table: Table, rows: Ints | None, design: Design) -> Self:
         def extremes(values: Floats) -> list[float]:
-            used = values if rows is None else values[rows]
+            used = values if rows is None else values.take(rows)
             return [float(used.min()), float(used.max())]
 
         layout, mixture = design.layout, list(request.model.expansion.mixture)

@@ -41,7 +41,10 @@ class Layout:
     def matrix(self, values: Values, rows: int) -> Floats:
         """One term in each row of the matrix."""
         if not self.products:
-            return np.array([values(name) for name in self.predictors], float)
+            matrix = np.empty((len(self.predictors), rows))
+            for term, name in zip(matrix, self.predictors, strict=True):
+                term[:] = values(name)
+            return matrix
         parts = [
             (columns, firsts, [len(self.levels[name]) - first for name, first in firsts.items()])
             for columns, firsts in self._parts()

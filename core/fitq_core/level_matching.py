@@ -33,5 +33,6 @@ class LevelMatcher:
             raise Refusal("unknown_level", f"{detail}; send it as text, in JSON, Parquet or Arrow", at=at)
         if meant[0] not in self._places and at is not None:
             detail = f"column {quoted(self._column.name)} has the level {quoted(cell)}, which the fit has not seen"
-            raise Refusal("unknown_level", f"{detail}; {suggestion(cell, self._levels)}", at=at)
+            way_out = "leave such cells empty to get no prediction, or correct them"
+            raise Refusal("unknown_level", f"{detail}; {way_out}: {suggestion(cell, self._levels)}", at=at)
         return self._places.get(meant[0])

@@ -30,14 +30,19 @@ class Linear(Predictor):
         return x if self.shift is None else x - self.shift[:, None]
 
     def mean(self, x: Floats) -> Floats:
-        return inverse_link(self.family, self.level + self.slopes @ self._shifted(x))
+        return self._mean(self._shifted(x))
+
+    def _mean(self, shifted: Floats) -> Floats:
+        return inverse_link(self.family, self.level + self.slopes @ shifted)
 
     def mean_and_std_error(self, x: Floats) -> tuple[Floats, Floats | None]:
         if self.spread is None:
             return self.mean(x), None
         terms = self._shifted(x)
-        parts = self.spread[:, 1:] @ (terms if self.spread_on is None else terms[self.spread_on]) + self.spread[:, :1]
-        return self.mean(x), np.sqrt(np.einsum("ij,ij->j", parts, parts))
+        uses_all = self.spread_on is None or len(self.spread_on) == len(terms)
+        parts = self.spread[:, 1:] @ (terms if uses_all else terms[self.spread_on])
+        parts += self.spread[:, :1]
+        return self._mean(terms), np.sqrt(np.einsum("ij,ij->j", parts, parts))
 
     def work(self, rows: int) -> float:
         return rows * (50 * self.slopes.size + (0 if self.spread is None else self.spread.size))

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from fitq_core.packing import unpack
 from fitq_core.prediction import Fitted, check_draws
+from fitq_core.predictors.linear import Linear
 from fitq_core.table import Table, decode
 from fitq_schemas.datasets import StoredTable
 from fitq_schemas.predictions import PredictionRequest, Predictions
@@ -46,20 +47,25 @@ def _parse(body: bytes, settings: Settings) -> tuple[tuple[PredictionRequest, Ta
     return (request.model_copy(update={"data": StoredTable(dataset="")}), table), []
 
 
-def _answer(kept: list[bytes], request: PredictionRequest, table: Table, _: Settings) -> bytes:
-    fitted, rows = Fitted.load(unpack(kept)), table.facts.rows
+def _answer(fitted: Fitted, request: PredictionRequest, table: Table) -> bytes:
+    rows = table.facts.rows
     check_draws(request, rows, "")
     _check_cost(rows <= MOST_ROWS and fitted.work(request, rows) <= MOST_WORK)
     return orjson.dumps(fitted.predict(request, table, None, "/data"), option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def _is_quick(kept: list[bytes], request: PredictionRequest, table: Table) -> bool:
+def _load_and_answer(kept: list[bytes], request: PredictionRequest, table: Table, _: Settings) -> bytes:
+    return _answer(Fitted.load(unpack(kept)), request, table)
+
+
+def _quick_answer(kept: list[bytes], request: PredictionRequest, table: Table) -> bytes | None:
+    """Other forms of predictor need the compiler, which this process does without."""
     if len(kept[0]) > SMALL_BYTES or len(kept) > 1 or table.cells.nbytes > SMALL_BYTES:
-        return False
-    plain = unpack(kept)
-    return bool(
-        plain["predictor"]["form"] == "linear" and Fitted.load(plain).work(request, table.facts.rows) < SMALL_WORK
-    )
+        return None
+    if (plain := unpack(kept))["predictor"]["form"] != Linear.form:
+        return None
+    fitted = Fitted.load(plain)
+    return _answer(fitted, request, table) if fitted.work(request, table.facts.rows) < SMALL_WORK else None
 
 
 @router.post("/{id}/predict", response_model=Predictions, **openapi.PREDICT)
@@ -77,6 +83,6 @@ async def predict(request: Request, id: str) -> Response:
         _check_cost(dataset.pieces * PIECE_BYTES <= MOST_BYTES)
         table = decode(await store.table(dataset))
     kept = await store.kept(job)
-    work = partial(_answer, kept, asked, table)
-    answer = work(context.settings) if _is_quick(kept, asked, table) else await context.answerers.compute(work)
+    work = partial(_load_and_answer, kept, asked, table)
+    answer = _quick_answer(kept, asked, table) or await context.answerers.compute(work)
     return Response(answer, media_type="application/json")
