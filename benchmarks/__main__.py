@@ -6,7 +6,7 @@ from importlib import import_module
 from benchmarks import rivals
 
 TIMED = (
-    "lasso", "ols", "spline", "local", "gp", "svem", "batches",
+    "lasso", "ols", "spline", "local", "gp", "svem", "tasks", "batches", "interfaces", "growth",
     "service", "limits", "scale", "tables", "plots", "client"
 )  # fmt: skip
 

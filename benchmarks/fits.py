@@ -86,17 +86,22 @@ def service(workers=2):
         yield up, Caller(up.api.base_url.port)
 
 
+def first_round_trip(up, caller, columns, request, new=None):
+    """The seconds of a job on newly uploaded tables, the peak memory above idle, and the job's request."""
+    stored = _with_tables(request, upload(up, columns), new and upload(up, new))
+    with watching_memory(up) as peak:
+        return timed(lambda: caller.run(stored)), peak(), stored
+
+
 def round_trips(columns, request, new=None):
     """Seconds for later jobs on a dataset and for the first one, and the peak memory above idle."""
-    with service() as (up, caller), watching_memory(up) as peak:
-        new_id = new and upload(up, new)
-        stored = _with_tables(request, upload(up, columns), new_id)
-        first = [timed(lambda: caller.run(stored))]
-        memory, again = peak(), median_seconds(lambda: caller.run(stored), SECONDS)
+    with service() as (up, caller):
+        seconds, memory, stored = first_round_trip(up, caller, columns, request, new)
+        first, again = [seconds], median_seconds(lambda: caller.run(stored), SECONDS)
         for _ in range(2 if again < 1 else 0):
             up.api.delete(f"/v1/datasets/{stored['data']['dataset']}")
-            stored = _with_tables(request, upload(up, columns), new_id)
-            first.append(timed(lambda: caller.run(stored)))  # noqa: B023
+            seconds, _, stored = first_round_trip(up, caller, columns, request, new)
+            first.append(seconds)
         return again, statistics.median(first), memory
 
 
