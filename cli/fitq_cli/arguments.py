@@ -13,11 +13,11 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 VALUES = "A VALUE is JSON, or else text. A dot in a NAME goes one level in, as in cv.folds=5."
 EXIT_CODES = "Exit codes: 0 done, 1 the job failed, 2 bad input, 3 no service, 130 interrupted."
 FIT_HELP = f"""examples:
-  fitq fit body.csv --response wgt --model lasso
-  fitq fit body.csv -r wgt -m lasso -o alpha=0.5 -o select=1se --where sex=0 --plots pictures
-  fitq fit body.csv -r wgt -m ols --predict new.csv --interval prediction --output predicted.csv
-  fitq fit body.csv -r wgt -m lasso --repetitions 1000 --vary bootstrap
-  fitq fit body.csv -r wgt -m ols -m lasso -m lasso -o alpha=0
+  fitq fit trial.csv --response y --model lasso
+  fitq fit trial.csv -r y -m lasso -o alpha=0.5 -o select=1se --where set=train --plots pictures
+  fitq fit trial.csv -r y -m ols --predictors x1,x2,g --predict new.csv --output predicted.csv
+  fitq fit trial.csv -r y -m lasso --repetitions 1000 --vary bootstrap
+  fitq fit trial.csv -r y -m ols -m lasso -m lasso -o alpha=0
 
 {VALUES}
 {EXIT_CODES}"""

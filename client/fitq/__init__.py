@@ -1,6 +1,6 @@
 """The Python client of fitq, a model-fitting service.
 
->>> fit = fitq.fit("body.csv", response="wgt", model="lasso")
+>>> fit = fitq.fit("trial.csv", response="y", model="lasso", predictors=["x1", "x2"])
 >>> print(fit)
 >>> fit.predict("new.csv")["mean"]
 """
