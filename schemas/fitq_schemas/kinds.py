@@ -1,25 +1,27 @@
-"""Every model kind's spec and result."""
+"""Every model kind. The kind `ols` has the module `ols`, with the spec `Ols` and the result `OlsResult`."""
 
-from typing import Annotated
+from functools import reduce
+from importlib import import_module
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Tag
 
 from fitq_schemas.base import chosen_by
-from fitq_schemas.gp import Gp, GpResult
-from fitq_schemas.lasso import Lasso, LassoResult
-from fitq_schemas.local import Local, LocalResult
-from fitq_schemas.ols import Ols, OlsResult
-from fitq_schemas.spline import Spline, SplineResult
-from fitq_schemas.svem import Svem, SvemResult
+from fitq_schemas.model import Model
+from fitq_schemas.results import FitResult
 
 KIND_NAMES = ("ols", "lasso", "spline", "local", "gp", "svem")
-AnyModel = Annotated[
-    Annotated[Ols, Tag("<ols>")]
-    | Annotated[Lasso, Tag("<lasso>")]
-    | Annotated[Spline, Tag("<spline>")]
-    | Annotated[Local, Tag("<local>")]
-    | Annotated[Gp, Tag("<gp>")]
-    | Annotated[Svem, Tag("<svem>")],
-    chosen_by("kind", KIND_NAMES),
-]
-AnyFitResult = OlsResult | LassoResult | SplineResult | LocalResult | GpResult | SvemResult
+
+
+def _class_of(kind: str, suffix: str = "") -> Any:
+    return getattr(import_module(f"fitq_schemas.{kind}"), kind.title() + suffix)
+
+
+if TYPE_CHECKING:
+    AnyModel = Model
+    AnyFitResult = FitResult
+else:
+    _SPECS = (Annotated[_class_of(kind), Tag(f"<{kind}>")] for kind in KIND_NAMES)
+    AnyModel = Annotated[reduce(or_, _SPECS), chosen_by("kind", KIND_NAMES)]
+    AnyFitResult = reduce(or_, (_class_of(kind, "Result") for kind in KIND_NAMES))

@@ -45,6 +45,8 @@ class Model(Spec):
     # Whether its coefficients are chosen or shrunk, so that their spread gives no confidence limits.
     is_selective: ClassVar[bool] = False
 
+    kind: str
+
     @property
     def expansion(self) -> Expansion:
         return Expansion()
