@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from fitq_schemas.problems import Refusal
 from fitq_schemas.settings import Settings
 from tests.fitting import estimates, fit_arrays, fit_columns
+from tests.samples import problem, small_fit
 
 RNG = np.random.default_rng(0)
 A, B, Y = RNG.normal(5, 2, (3, 24))
@@ -163,3 +164,17 @@ def test_what_the_facts_show_wrong_with_an_ensemble_is_refused_at_submit(api, mo
     request = {"data": {"columns": columns}, "response": "y", "model": {"kind": "svem", **model}} | fields
     reply = api.post("/v1/jobs", json=request)
     assert (reply.status_code, reply.json().get("code")) == (422, code)
+
+
+@pytest.mark.parametrize(
+    ("fields", "advice"),
+    [
+        ({"family": "binomial"}, 'it is an option of "lasso"; move it into the model'),
+        ({"model": {"kind": "spline", "family": "binomial"}}, 'only these kinds have it: "lasso"'),
+        ({"model": {"kind": "ols", "weights": "z"}}, "move it out of the model"),
+        ({"model": {"kind": "lasso", "lambda": [1]}}, 'did you mean "lambdas"?'),
+        ({"model": "local"}, 'such as {"kind": "local"}'),
+    ],
+)
+def test_a_misplaced_field_is_told_where_it_belongs(api, fields, advice):
+    assert advice in problem(api.post("/v1/jobs", json=small_fit() | fields), 422, "invalid_request")["detail"]

@@ -18,10 +18,15 @@ def _class_of(kind: str, suffix: str = "") -> Any:
     return getattr(import_module(f"fitq_schemas.{kind}"), kind.title() + suffix)
 
 
+def spec_of(kind: str) -> type[Model]:
+    spec: type[Model] = _class_of(kind)
+    return spec
+
+
 if TYPE_CHECKING:
     AnyModel = Model
     AnyFitResult = FitResult
 else:
-    _SPECS = (Annotated[_class_of(kind), Tag(f"<{kind}>")] for kind in KIND_NAMES)
+    _SPECS = (Annotated[spec_of(kind), Tag(f"<{kind}>")] for kind in KIND_NAMES)
     AnyModel = Annotated[reduce(or_, _SPECS), chosen_by("kind", KIND_NAMES)]
     AnyFitResult = reduce(or_, (_class_of(kind, "Result") for kind in KIND_NAMES))

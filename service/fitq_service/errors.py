@@ -15,7 +15,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from fitq_schemas.problems import FieldError, Problem, Refusal, pointer, quoted
+from fitq_schemas.kinds import KIND_NAMES, spec_of
+from fitq_schemas.problems import FieldError, Problem, Refusal, listing, pointer, quoted, suggestion
+from fitq_schemas.requests import FitRequest
 
 MEDIA_TYPE = "application/problem+json"
 MOST_ERRORS = 20
@@ -58,13 +60,30 @@ def _place(error: ErrorDetails) -> list[str | int]:
     return [*steps, error["ctx"]["field"]] if error["type"] == "choice" and isinstance(error["input"], dict) else steps
 
 
+def _where_it_belongs(name: str, parent: str) -> str:
+    """For an unknown field. `parent` is a union's tag if the field is in a request or a model."""
+    kinds = [kind for kind in KIND_NAMES if name in spec_of(kind).model_fields]
+    if (kind := parent.strip("<>")) in KIND_NAMES and parent != kind:
+        if name in FitRequest.model_fields:
+            return "it belongs to the request; move it out of the model"
+        if kinds:
+            return f"only these kinds have it: {listing(kinds)}"
+        return suggestion(name, spec_of(kind).model_fields)
+    if kinds and parent in ("<fit>", "<monte_carlo>", "<compare>"):
+        return f"it is an option of {listing(kinds)}; move it into the model, beside its kind"
+    return "remove it, or see /docs for the names"
+
+
 def _explain(error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
-        return f"there is no field {quoted(str(error['loc'][-1]))} here; remove it, or see /docs for the names"
+        *_, parent, name = "", *map(str, error["loc"])
+        return f"there is no field {quoted(name)} here; {_where_it_belongs(name, parent)}"
     if error["type"] == "missing":
         return "this field is required; add it"
     expects_object = error["type"] in ("model_type", "model_attributes_type", "dict_type", "choice")
     if expects_object and not isinstance(error["input"], dict):
+        if error["type"] == "choice" and isinstance(error["input"], str):
+            return f"must be a JSON object, such as {{{quoted(error['ctx']['field'])}: {quoted(error['input'])}}}"
         return "must be a JSON object"
     message = error["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
     given = error["input"]
