@@ -15,10 +15,11 @@ def numbers(name):
     return np.fromfile(Path(FOLDER, name))
 
 
-def report(action):
+def report(action, more=dict):
+    """`more` gives, after the last run, anything else that there is to say."""
     times = []
     while sum(times) < float(SECONDS):
         start = time.perf_counter()
         action()
         times.append(time.perf_counter() - start)
-    print(json.dumps({"seconds": statistics.median_low(times)}))
+    print(json.dumps({"seconds": statistics.median_low(times)} | more()))
