@@ -43,6 +43,16 @@ def test_on_pure_noise_no_tuned_model_beats_the_mean():
     assert np.mean(gains) < 0
 
 
+def test_a_line_that_predicts_negative_counts_is_pointed_out_and_its_own_folds_are_not_run():
+    columns = {"x": list(range(30)), "y": [1] * 24 + [9, 20, 40, 90, 200, 400], "g": ["a"] * 27 + ["b"] * 3}
+    models = {"line": {"kind": "ols"}, "counts": {"kind": "lasso", "family": "poisson"}}
+    result = merged(batch_of(comparison(models, columns, predictors=["x"])))
+    said = [warning["detail"] for warning in result["warnings"] if warning["code"] == "impossible_prediction"]
+    assert [detail.split(",")[0] for detail in said] == ['model "line"']
+    columns["g"][-3] = "a"
+    assert merged(batch_of(comparison({"line": {"kind": "ols"}}, columns, cv={"folds": "loo"})))["warnings"] == []
+
+
 def test_classes_are_ranked_by_auc_with_the_largest_first():
     x = np.random.default_rng(0).standard_normal((2, 80))
     columns = {

@@ -17,7 +17,7 @@ from fitq_core.entries import entry, frame, measure_of, pointing_to
 from fitq_core.figures import of_comparison
 from fitq_core.fitting import Outcome, fit_model, notices
 from fitq_core.folds import assign_folds
-from fitq_core.measures import error
+from fitq_core.measures import error, is_impossible
 from fitq_core.packing import Tree
 from fitq_core.randomness import generator, streams
 from fitq_core.response import family_of
@@ -32,6 +32,10 @@ from fitq_schemas.settings import Settings
 CURVE_POINTS = 200
 # The models' designs are kept from fold to fold while they take no more than this.
 KEPT_BYTES = 30 * 10**6
+IMPOSSIBLE = (
+    "it predicts a count or a probability under which a held-out row could not occur, and one such row can "
+    'outweigh all others in the deviance; compare by "measure": "mse" too'
+)
 FAILED, WARNED = "failed", "warned"
 
 
@@ -75,6 +79,8 @@ class Comparison:
 
     def _piece(self, name: str, fold: int, row: Floats) -> dict[str, str]:
         design, model = self._design(name), self._request.models[name]
+        if model.folds_only_score:
+            model = model.model_copy(update={"cv": None})
         rng = next(streams(self._request.seed, [fold]))
         if fold == self._folds.size:
             row[1:] = fit_model(model, design, rng).predictor.mean(
@@ -89,6 +95,8 @@ class Comparison:
                 "no_prediction", "it has no prediction for some held-out rows; smooth more, or use other folds"
             )
         row[0] = error(self._measure, self._family, held_out.y, predicted, held_out.weights)
+        if self._measure == "deviance" and is_impossible(self._family, held_out.y, predicted):
+            return fit.warnings | {"impossible_prediction": IMPOSSIBLE}
         return fit.warnings
 
     def run(self, first: int, last: int) -> Chunk:
@@ -108,7 +116,7 @@ class Comparison:
         whole, folds = Chunk.joined(chunks()), self._folds.size
         values = whole.values.reshape(-1, len(self._names), 1 + self._grid.size)
         unranked: dict[str, Unranked] = {}
-        warnings = []
+        warnings = notices(self._setup.selection.warnings)
         for subject, (count, detail) in sorted(whole.notes.items()):
             outcome, place, code = subject.split()
             name = self._names[int(place)]

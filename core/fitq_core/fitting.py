@@ -57,6 +57,7 @@ def run_fit(request: FitRequest, tables: Tables, settings: Settings) -> Outcome:
         result["predictions"] = fitted.predict(options, *setup.to_predict(), PREDICT_DATA)
         if fit.predictor.why_null:
             _warn_of_nulls(result["predictions"], fit, *fit.predictor.why_null)
+    fit.warnings = setup.selection.warnings | fit.warnings
     figures = of_fit(setup, fit, result)
     result |= {"centers": setup.design.layout.centers, "warnings": notices(fit.warnings), "plots": figures.names}
     return Outcome(result, lambda: Fitted(setup.inputs, fit.predictor).plain() | {"figures": figures.data()})

@@ -16,6 +16,12 @@ def error(measure: str, family: str, y: Floats, predicted: Floats, weights: Floa
     return float(weights @ row_errors(measure, family, y, predicted) / weights.sum())
 
 
+def is_impossible(family: str, y: Floats, predicted: Floats) -> bool:
+    """Whether some row's deviance is infinite but for clipping, as a Gaussian model's prediction can make it."""
+    too_low, too_high = (predicted < 0) & (y > 0), (predicted > 1) & (y == 0)
+    return bool(too_low.any() and family != "gaussian") or bool(too_high.any() and family == "binomial")
+
+
 def row_errors(measure: str, family: str, y: Floats, predicted: Floats) -> Floats:
     errors: Floats
     if measure == "mae":

@@ -170,7 +170,7 @@ class MonteCarlo:
         return Outcome(result, lambda: {"figures": figures.data()})
 
     def _warnings(self, notes: dict[str, tuple[int, str]], defined: Floats, succeeded: int) -> list[Notice]:
-        request, found = self._request, dict(self.plan["said"])
+        request, found = self._request, self._setup.selection.warnings | self.plan["said"]
         causes = []
         for subject, (count, detail) in sorted(notes.items()):
             if subject.startswith(FAILED):
@@ -188,7 +188,7 @@ class MonteCarlo:
                 f"{listing(lacking)} lack a value in some repetitions, or have fewer than two; "
                 "their figures are over the repetitions that have one, and null where those are too few"
             )
-        if isinstance(request.vary, BySeed) and request.model.only_folds_are_random:
+        if isinstance(request.vary, BySeed) and request.model.folds_only_score:
             found["only_folds_vary"] = (
                 'the seed changes only the folds, so the estimates never vary; "vary" by "bootstrap" for their spread'
             )

@@ -1,5 +1,6 @@
 """Which rows a fit uses: those that `where` chooses, less those with no weight or with a gap."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -23,6 +24,7 @@ class Selection:
     rows: Ints | None  # None for all of them
     dropped: int
     held_out: Ints
+    warnings: dict[str, str]
 
 
 def where_number(column: Column, value: Value, at: str) -> float:
@@ -73,11 +75,27 @@ def _check_weights(table: Table, name: str, keep: Flags) -> None:
         raise refusals.bad_weight(name, detail)
 
 
+def _without_gaps(request: ModelRequest, table: Table, names: list[str], keep: Flags) -> tuple[Flags, dict[str, str]]:
+    whole, counts = keep.copy(), {}
+    for name in names:
+        gaps = np.isnan(table.values(name)) & keep
+        counts[name] = int(np.count_nonzero(gaps))
+        if request.missing == "error" and counts[name]:
+            raise refusals.gap(name, int(gaps.argmax()) + 1, counts[name])
+        whole &= ~gaps
+    before, after = np.count_nonzero(keep), np.count_nonzero(whole)
+    if 2 * after >= before:
+        return whole, {}
+    worst = ", ".join(f"{quoted(name)} ({count:,})" for name, count in Counter(counts).most_common(3) if count)
+    detail = f"{before - after:,} of {before:,} rows have a gap and are left out, most in {worst}"
+    return whole, {"most_rows_dropped": f'{detail}; to keep them, fill such columns or list them under "exclude"'}
+
+
 def select_rows(request: ModelRequest, roles: Roles, table: Table, settings: Settings) -> Selection:
     total, columns = table.facts.rows, table.facts.by_name
     with_gaps = [name for name in roles.in_use if columns[name].missing]
     if not (request.where or with_gaps or request.holdout or request.weights is not None):
-        return Selection(None, 0, NO_ROWS)
+        return Selection(None, 0, NO_ROWS, {})
 
     keep = np.ones(total, bool)
     for name, value in request.where.items():
@@ -86,11 +104,7 @@ def select_rows(request: ModelRequest, roles: Roles, table: Table, settings: Set
     if request.weights is not None:
         _check_weights(table, request.weights, keep)
         keep &= table.values(request.weights) != 0
-    for name in with_gaps:
-        gaps = np.isnan(table.values(name)) & keep
-        if request.missing == "error" and gaps.any():
-            raise refusals.gap(name, int(gaps.argmax()) + 1, int(np.count_nonzero(gaps)))
-        keep &= ~gaps
+    keep, warnings = _without_gaps(request, table, with_gaps, keep)
     dropped, held_out = chosen - int(np.count_nonzero(keep)), NO_ROWS
     why = f' ({total - chosen:,} do not match "where"; {dropped:,} have a gap or a weight of 0'
     if (holdout := request.holdout) is not None:
@@ -101,5 +115,5 @@ def select_rows(request: ModelRequest, roles: Roles, table: Table, settings: Set
         sets, what = np.unique(table.values(holdout.column)[held_out]).size, "sets to score"
         settings.enforce("max_levels", sets, what, "choose a column with fewer values", at="/holdout/column")
     rows = np.flatnonzero(keep)
-    refusals.check_row_count(rows.size, request.model.folds is not None, why + ")")
-    return Selection(None if rows.size == total else rows, dropped, held_out)
+    refusals.check_row_count(rows.size, request.model.folds is not None, "; ".join([why, *warnings.values()]) + ")")
+    return Selection(None if rows.size == total else rows, dropped, held_out, warnings)

@@ -39,8 +39,8 @@ class Scope(NamedTuple):
 class Model(Spec):
     # Whether leaving one row out takes no refit, and so is not bound by the limit on folds.
     has_free_loo: ClassVar[bool] = False
-    # Whether the seed changes its cross-validated error and nothing else.
-    only_folds_are_random: ClassVar[bool] = False
+    # Whether its `cv` gives an error and tunes nothing, and the seed changes nothing else.
+    folds_only_score: ClassVar[bool] = False
     has_draws: ClassVar[bool] = False
     # Whether its coefficients are chosen or shrunk, so that their spread gives no confidence limits.
     is_selective: ClassVar[bool] = False

@@ -13,7 +13,7 @@ class Ols(ModelWithTerms):
     """Least squares with its inference, as R's lm gives it, and a cross-validated error."""
 
     has_free_loo: ClassVar[bool] = True
-    only_folds_are_random: ClassVar[bool] = True
+    folds_only_score: ClassVar[bool] = True
 
     kind: Literal["ols"]
     intercept: bool = True
