@@ -8,10 +8,11 @@ import psutil
 import pytest
 
 from fitq_schemas.settings import Settings
-from fitq_service.reading import counting
+from fitq_service.reading import counting, delimited, quoting
 from tests.cluster import Cluster
 from tests.oversized import CASES, JSON
 from tests.samples import CSV, problem, small_fit
+from tests.test_reading import read, refusal
 
 LIMITS = {
     "max_body_bytes": 20_000_000,
@@ -75,15 +76,25 @@ def test_a_full_queue_is_429_until_a_job_leaves_it(api):
 
 
 def test_counting_agrees_with_splitting_at_quotes(monkeypatch):
-    monkeypatch.setattr(counting, "STRETCH_BYTES", 7)
+    monkeypatch.setattr(counting, "STRETCH_BYTES", 150)
     rng = np.random.default_rng(0)
     for _ in range(200):
-        body = bytes(rng.choice(list(b'",[ab'), rng.integers(60)).tolist())
+        body = bytes(rng.choice(list(b'",[ab'), rng.integers(400)).tolist())
         outside = b"".join(body.split(b'"')[::2])
-        assert counting.count_unquoted(body, b",[", 100) == outside.count(b",") + outside.count(b"[")
+        assert counting.count_unquoted(body, b",[", 400) == outside.count(b",") + outside.count(b"[")
 
 
-def test_a_stray_quote_hides_only_as_much_as_a_cell_could_hold(monkeypatch):
-    monkeypatch.setattr(counting, "STRETCH_BYTES", 10)
-    assert 950 <= counting.count_unquoted(b'"' + b"," * 1000, b",", 2000, longest_quoted=20) <= 980
-    assert counting.count_unquoted((b'"' + b"," * 19 + b'"') * 50, b",", 2000, longest_quoted=20) == 0
+@pytest.mark.parametrize("first", ['5";2', '"a"b;2', ' "a" ;2', '"a\nb";2'])
+@pytest.mark.parametrize("cell", ["1", '"1;\r"', '1"'])
+def test_rows_are_counted_before_parsing_whatever_the_quotes_and_line_ends(monkeypatch, first, cell):
+    monkeypatch.setattr(quoting, "STRETCH_BYTES", 50)
+    monkeypatch.setattr(delimited, "tidied_rows", None)
+    monkeypatch.setattr(delimited, "_parse", None)
+    body = f"a;b\n{first}\n" + f"{cell};2\r{cell};2\r\n{cell};2\n\n" * 100
+    assert "FITQ_MAX_CELLS" in refusal(body, max_cells=500, delimiter=";").detail
+
+
+@pytest.mark.parametrize("cell", ['1"', '"a\r\nb\nc"', ' "a\nb" '])
+def test_line_ends_in_cells_and_blank_lines_are_not_rows(monkeypatch, cell):
+    monkeypatch.setattr(quoting, "STRETCH_BYTES", 50)
+    assert read("a;b\n" + f"{cell};2\r\n\r\n" * 100, max_cells=200).table.facts.rows == 100

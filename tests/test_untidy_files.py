@@ -8,11 +8,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fitq_core.table import EPOCH, MOST_LISTED_IN_ALL, table_of_numbers
-from fitq_service.reading import quoting
+from fitq_service.reading import delimited, quoting
 from fitq_service.reading.formats import JSON_LINES, XLSX
 from fitq_service.reading.text import as_text
 from tests.spellings import any_spelling, random_table, workbook
-from tests.test_reading import ARROW_STREAM, as_arrow, cells, read, refusal
+from tests.test_reading import ARROW_STREAM, as_arrow, as_delimited, cells, read, refusal
 
 
 def days(*moment):
@@ -97,6 +97,9 @@ def test_every_spelling_gives_the_same_fit(api):
             [days(2024, 7, 1, h) for h in (12, 17)],
         ),
         (column("1.2.10", "A1", "B2"), {}, ["1.2.10", "A1", "B2"]),
+        (column(1.5, -999, 2, delimiter=","), {"gap": "-999"}, [1.5, None, 2]),
+        ('y,x\n1,"a\n"\n2, "b"\n', {}, ["a", "b"]),
+        (column(*["2024-01-31"] * 300, "2024-01-31 12:00"), {}, [days(2024, 1, 31)] * 300 + [days(2024, 1, 31, 12)]),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -189,6 +192,7 @@ def test_numbers_that_a_sheet_holds_as_text():
     assert (cells(table, "x"), cells(table, "y")) == ([1200, 1.234], [2.5, None])
     assert '"broken" in row 2' in table.facts.by_name["z"].doubt
     assert '"decimal"' in read(workbook(A=[["x"], ["1.200"], [3]]), XLSX).table.facts.columns[0].doubt
+    assert cells(read(workbook(A=[["x"], ["3,5"], [2]]), XLSX, thousands=",").table, "x") == ["3,5", "2"]
 
 
 def test_typed_times_without_an_offset_are_in_the_time_zone():
@@ -201,6 +205,28 @@ def test_quotes_are_checked_across_stretches(monkeypatch):
     rows = '"a ""b""",1\n' * 5
     assert cells(read(f'x,y\n{rows}"c",2').table, "x") == ['a "b"'] * 5 + ["c"]
     assert "row 6" in refusal(f'x,y\n{rows}"c,2\n{rows}').detail
+
+
+@pytest.mark.parametrize("after_quote", ["", " "])
+def test_a_line_end_in_a_cell_survives_the_end_of_a_block(monkeypatch, after_quote):
+    for size in range(20, 40):
+        monkeypatch.setattr(delimited, "LONGEST_LINE", size)
+        assert cells(read("x,y\n" + f'"a\r\nb"{after_quote},1\n' * 20).table, "x") == ["a\r\nb"] * 20
+
+
+@pytest.mark.parametrize("write", [as_delimited, as_arrow])
+def test_a_column_is_read_alike_whatever_words_it_shares(write):
+    kinds = [
+        ["north", "south", "NA", ""], ["A1", "B2", "7"], ["2024-01-31", "2024-02-30", ""], ["13/02/2024", "01/03/2024"],
+        ["02/13/2024 9:30", "01/03/2024"], ["1,234.5", "7", "NA"], ["$5", "7"], [" b", "b", "é", "Z"],
+    ]  # fmt: skip
+    rng, content_type = np.random.default_rng(0), ARROW_STREAM if write is as_arrow else ""
+    columns = {f"x{j}": rng.choice(kinds[j % len(kinds)], 5).tolist() for j in range(64)}
+    rows, parameters = {"row": list(range(5))}, {"decimal": ".", "skip_rows": 0}
+    together = read(write(rows | columns), content_type, **parameters).table
+    for name, values in columns.items():
+        alone = read(write(rows | {name: values}), content_type, **parameters).table
+        assert (together.facts.by_name[name], cells(together, name)) == (alone.facts.by_name[name], cells(alone, name))
 
 
 def test_the_levels_listed_for_a_wide_table_are_bounded():

@@ -89,15 +89,16 @@ def describe(
     missing = np.count_nonzero(gaps)
     facts: dict[str, object] = {"missing": missing, "distinct": len(texts or ())}
     if missing:
-        facts["first_missing_row"] = gaps.argmax() + 1
+        facts["first_missing_row"] = int(gaps.argmax()) + 1
     if texts is None and missing < values.size:
-        present = np.sort(values)[: values.size - missing]
+        present = values[~gaps] if missing else values.copy()
+        present.sort()
         changes = present[1:] != present[:-1]
         facts["distinct"] = distinct = np.count_nonzero(changes) + 1
         if not doubt:
             facts["minimum"], facts["maximum"] = present[0], present[-1]
             if distinct <= MOST_LISTED_NUMBERS:
-                texts = [value_name(column_type, value) for value in (present[0], *present[1:][changes])]
+                texts = [value_name(column_type, value) for value in (present[0], *present[1:][changes].tolist())]
     room = min(MOST_LISTED_CHARACTERS, MOST_LISTED_IN_ALL // width)
     if texts is not None and len(texts) <= room and sum(map(len, texts)) + len(texts) <= room:
         facts["levels"] = texts

@@ -16,6 +16,9 @@ from fitq_store.blobs import Piece
 
 MOST_THREADS = 4
 
+# It outlives each upload, so that a refusal need not wait for a digest.
+_beside = ThreadPoolExecutor(1)
+
 
 def _digest(parts: Iterable[Piece]) -> str:
     digest = sha256()
@@ -39,9 +42,8 @@ def read_upload(
     content_type: str, options: ReadOptions, body: bytes, settings: Settings
 ) -> tuple[bytes, Sequence[Piece]]:
     file = file_in(body, content_type)
-    with ThreadPoolExecutor(1) as beside:
-        digest = beside.submit(_digest, [file.body])
-        return stored_form(file.read(settings, options), digest.result())
+    digest = _beside.submit(_digest, [file.body])
+    return stored_form(file.read(settings, options), digest.result())
 
 
 def warm_up() -> None:

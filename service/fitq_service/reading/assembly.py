@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +15,13 @@ from fitq_runtime.memory import growing_by_at_most
 from fitq_schemas.datasets import Column
 from fitq_schemas.problems import Notice, Refusal, quoted
 from fitq_schemas.settings import Settings
-from fitq_service.reading.cells import Cells
+from fitq_service.reading.cells import Cells, Unjudged, judged
 
 LONGEST_NAME = 1000
 # From here on a column's work is mostly in numpy and pyarrow, which let other threads run.
 THREADED_ROWS = 30_000
+# Short columns are read in batches of about this many cells, which share their words.
+BATCH_CELLS = 2**14
 UNPACKED = ("or more bytes once unpacked", "send fewer rows or columns")
 # What the libraries may take beside the table itself, for threads and buffers.
 WORKING_BYTES = 2**28
@@ -68,21 +71,23 @@ def _check_names(names: list[str]) -> None:
         raise unreadable(f"{count} columns are named {quoted(name)}; give each its own name")
 
 
-def assemble(names: list[str], rows: int, read_column: Callable[[int], Cells]) -> Table:
+def assemble(names: list[str], rows: int, read_column: Callable[[int], Cells | Unjudged]) -> Table:
     if not (rows and names):
         raise unreadable(f"the table has no {'columns' if rows else 'rows'}; send at least one row of data")
     _check_names(names)
     block = np.empty((len(names), rows))
 
-    def fill(place: int) -> tuple[Column, list[str] | None]:
-        cells = read_column(place)
-        block[place] = cells.values
-        return describe(names[place], cells.type, block[place], cells.texts, cells.doubt, len(names)), cells.texts
+    def fill(places: range) -> list[tuple[Column, list[str] | None]]:
+        filled = []
+        for place, cells in zip(places, judged([read_column(place) for place in places]), strict=True):
+            block[place] = cells.values
+            column = describe(names[place], cells.type, block[place], cells.texts, cells.doubt, len(names))
+            filled.append((column, cells.texts))
+        return filled
 
-    if rows < THREADED_ROWS:
-        filled = list(map(fill, range(len(names))))
-    else:
-        with ThreadPoolExecutor(pa.cpu_count()) as threads:
-            filled = list(threads.map(fill, range(len(names))))
+    step = max(BATCH_CELLS // rows, 1)
+    batches = [range(len(names))[first : first + step] for first in range(0, len(names), step)]
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        filled = list(chain.from_iterable((map if rows < THREADED_ROWS else threads.map)(fill, batches)))
     texts = {column.name: texts for column, texts in filled if texts is not None}
     return Table(Facts(rows=rows, columns=[column for column, _ in filled]), block, texts)

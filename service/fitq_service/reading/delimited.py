@@ -1,7 +1,8 @@
 """CSV and its relatives. pyarrow is told every column's type, since its own guesses misread silently."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import count
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,61 +11,67 @@ from pyarrow import csv as arrow_csv
 from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.settings import Settings
 from fitq_service.reading.assembly import Reading, assemble, check_shape, unreadable
-from fitq_service.reading.cells import Cells, Spelling, from_untyped, numbers
-from fitq_service.reading.counting import count_line_ends, count_unquoted
+from fitq_service.reading.cells import Cells, Spelling, Unjudged, dates, numbers
 from fitq_service.reading.dates import moment_in
 from fitq_service.reading.dialect import LONGEST_LINE, Dialect, find_dialect
 from fitq_service.reading.header import check_last_row, named_places
-from fitq_service.reading.numbers import GAP_SPELLINGS, are_plain, may_group_by_points
-from fitq_service.reading.quoting import has_plain_quotes, tidied_rows
+from fitq_service.reading.moments import ISO, iso_type
+from fitq_service.reading.numbers import are_plain, may_group_by_points
+from fitq_service.reading.quoting import may_hide_rows, scan_rows, tidied_rows
 from fitq_service.reading.text import as_text
+from fitq_service.reading.words import GAP_SPELLINGS, GAPS
 
 BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN = 2**20, 2**13
+TEXT, NUMBER = pa.string(), pa.float64()
 
 
-def _check_cells(body: memoryview, dialect: Dialect, settings: Settings) -> None:
-    """Every cell but the last ends in a delimiter or a line's end."""
-    width = len(dialect.header)
-    marks = dialect.delimiter.encode() + (b"\r" if body[dialect.start - 1] == ord("\r") else b"\n")
-    if len(body) > settings.max_cells:
-        check_shape(
-            count_unquoted(body[dialect.start :], marks, settings.max_cells + width, LONGEST_LINE) // width,
-            width,
-            settings,
-        )
+def _type_of(sample: Sequence[str], spelling: Spelling) -> pa.DataType:
+    """A column that begins with plain numbers or ISO dates is converted as it is read."""
+    mark, options = spelling.plain_mark, spelling.options
+    longest = max(sample, key=len, default="")
+    if options.date_format and moment_in(options.date_format, longest):
+        return TEXT
+    if mark and sample and are_plain(sample, mark):
+        return NUMBER
+    moment = None if options.date_format or options.timezone else iso_type(longest)
+    return moment if moment and all(cell in GAPS or iso_type(cell) for cell in sample[:8]) else TEXT
 
 
-def _number_places(dialect: Dialect, spelling: Spelling) -> set[int]:
-    """The columns that begin with plain numbers, which pyarrow can convert as it reads."""
-    mark, date_format = spelling.plain_mark, spelling.options.date_format
-    return {
-        place for place, cells in enumerate(zip(*dialect.sample, strict=True))
-        if mark and dialect.header[place] and are_plain(cells, mark)
-        and not (date_format and moment_in(date_format, max(cells, key=len)))
-    }  # fmt: skip
+def _block_bytes(rows: memoryview, width: int, spans_lines: bool) -> int:
+    if not spans_lines:
+        return min(max(BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN * width), LONGEST_LINE)
+    # pyarrow drops the LF of a CRLF that two blocks share, even inside a cell.
+    sizes = count(LONGEST_LINE)
+    return next(
+        size for size in sizes if all(bytes(rows[end - 1 : end + 1]) != b"\r\n" for end in range(size, len(rows), size))
+    )
 
 
-def _parse(rows: memoryview, dialect: Dialect, typed: set[int], decimal: str, is_tidied: bool) -> pa.Table:
-    width = len(dialect.header)
-    types = {str(place): pa.float64() if place in typed else pa.string() for place in range(width)}
-    block = LONGEST_LINE if is_tidied else min(max(BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN * width), LONGEST_LINE)
+def _parse(
+    rows: memoryview, dialect: Dialect, types: list[pa.DataType], spelling: Spelling, spans_lines: bool
+) -> pa.Table:
+    named = {str(place): kind for place, kind in enumerate(types)}
+    block = _block_bytes(rows, len(types), spans_lines)
     return arrow_csv.read_csv(
         pa.BufferReader(rows or b"\n"),
-        arrow_csv.ReadOptions(column_names=list(types), block_size=block),
-        arrow_csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=is_tidied),
+        arrow_csv.ReadOptions(column_names=list(named), block_size=block, use_threads=len(rows) > block),
+        arrow_csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=spans_lines),
         arrow_csv.ConvertOptions(
-            check_utf8=False, column_types=types, null_values=GAP_SPELLINGS, decimal_point=decimal
+            check_utf8=False,
+            column_types=named,
+            null_values=[*GAP_SPELLINGS, spelling.options.gap or ""],
+            decimal_point=spelling.plain_mark or ".",
         ),
     )
 
 
 def _is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return column.is_null() if column.type == pa.float64() else pc.equal(pc.utf8_trim_whitespace(column), "")
+    return pc.equal(pc.utf8_trim_whitespace(column), "") if column.type == TEXT else column.is_null()
 
 
 def _blank_rows(table: pa.Table) -> pa.ChunkedArray | None:
     """In a table of one column, an empty cell is a gap."""
-    if table.num_columns == 1 or any(c.type == pa.float64() and not c.null_count for c in table.columns):
+    if table.num_columns == 1 or any(c.type != TEXT and not c.null_count for c in table.columns):
         return None
     blank = _is_blank(table.column(0))
     for column in table.columns[1:]:
@@ -74,38 +81,43 @@ def _blank_rows(table: pa.Table) -> pa.ChunkedArray | None:
     return blank if pc.any(blank).as_py() else None
 
 
-def _read_rows(rows: memoryview, dialect: Dialect, spelling: Spelling, is_tidied: bool) -> pa.Table:
-    if typed := _number_places(dialect, spelling):
+def _read_rows(rows: memoryview, dialect: Dialect, spelling: Spelling, spans_lines: bool) -> pa.Table:
+    types = [
+        _type_of(cells, spelling) if name else TEXT for name, cells in zip(dialect.header, dialect.sample, strict=True)
+    ]
+    if any(kind != TEXT for kind in types):
         with suppress(pa.ArrowInvalid):
-            table = _parse(rows, dialect, typed, spelling.plain_mark or ".", is_tidied)
+            table = _parse(rows, dialect, types, spelling, spans_lines)
             # Only as text can a blank row be told from a row of NAs.
             if _blank_rows(table) is None:
                 return table
-    table = _parse(rows, dialect, set(), ".", is_tidied)
+            del table
+    table = _parse(rows, dialect, [TEXT] * len(types), spelling, spans_lines)
     return table if (blank := _blank_rows(table)) is None else table.filter(pc.invert(blank))
 
 
 def _read_table(body: memoryview, dialect: Dialect, spelling: Spelling, settings: Settings) -> pa.Table:
-    width = len(dialect.header)
-    check_shape(0, width, settings)
-    if len(body) > settings.max_cells and count_line_ends(body) * width > settings.max_cells:
-        _check_cells(body, dialect, settings)
-    if dialect.delimiter != " ":
-        with ThreadPoolExecutor(1) as beside, suppress(pa.ArrowInvalid):
-            is_plain = beside.submit(has_plain_quotes, body, dialect)
-            table = _read_rows(body[dialect.start :], dialect, spelling, is_tidied=False)
-            if is_plain.result():
+    check_shape(0, len(dialect.header), settings)
+    quoting = scan_rows(body, dialect, settings)
+    if quoting.is_plain and dialect.delimiter != " ":
+        with suppress(pa.ArrowInvalid):
+            table = _read_rows(body[dialect.start :], dialect, spelling, quoting.spans_lines)
+            if not (quoting.spans_lines and may_hide_rows(table, dialect.delimiter)):
                 return table
             del table
-    _check_cells(body, dialect, settings)
     try:
-        return _read_rows(memoryview(tidied_rows(body, dialect, settings)), dialect, spelling, is_tidied=True)
+        return _read_rows(tidied_rows(body, dialect, settings), dialect, spelling, spans_lines=True)
     except pa.ArrowInvalid:
         raise unreadable(f"a row is longer than {LONGEST_LINE:,} bytes; shorten its text") from None
 
 
-def _cells(column: pa.ChunkedArray, spelling: Spelling) -> Cells:
-    return numbers(column.to_numpy()) if column.type == pa.float64() else from_untyped(column, spelling)
+def _cells(column: pa.ChunkedArray, spelling: Spelling) -> Cells | Unjudged:
+    if column.type == TEXT:
+        return Unjudged(column, "anything", spelling)
+    if column.type == NUMBER:
+        return numbers(column.to_numpy())
+    spelling.choices.add(("date_format", ISO))
+    return dates(column, spelling.options)
 
 
 def read_delimited(file: bytes, settings: Settings, options: ReadOptions) -> Reading:
@@ -114,7 +126,7 @@ def read_delimited(file: bytes, settings: Settings, options: ReadOptions) -> Rea
     body = memoryview(pa.array([text], pa.large_string()).buffers()[-1]).cast("B")
     del text
     dialect = find_dialect(body, options, settings)
-    sample = list(zip(*dialect.sample, strict=True))
+    sample = dialect.sample
     trusts_points = dialect.delimiter == "," or (dialect.delimiter != ";" and not may_group_by_points(sample))
     spelling = Spelling.of(options, sample, trusts_points)
     strings = _read_table(body, dialect, spelling, settings)

@@ -2,7 +2,6 @@
 
 import csv
 import re
-import sys
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
@@ -12,7 +11,8 @@ from fitq_schemas.problems import Notice
 from fitq_schemas.settings import Settings
 from fitq_service.reading.assembly import check_shape, unreadable
 from fitq_service.reading.header import SAMPLE_ROWS, find_header, skipped_titles
-from fitq_service.reading.numbers import GAPS, is_number
+from fitq_service.reading.numbers import is_number
+from fitq_service.reading.words import GAPS
 
 # The likeliest comes last, since commas also stand in names and numbers.
 DELIMITERS = "\t;|,"
@@ -24,7 +24,8 @@ OTHER_FORMATS = "if it is JSON, Parquet, Arrow or xlsx, say so in Content-Type"
 LINE = re.compile(rb"[^\r\n]*+(?:\r\n?+|\n)|[^\r\n]++")
 SEP_LINE = re.compile(rb'(?i)"?sep=([\t -~])"?[\t;|, ]*(?:\r\n?|\n)')
 
-csv.field_size_limit(sys.maxsize)
+# The first lines have no more than this, and a quote that stays open for longer is given up on.
+csv.field_size_limit(2 * LONGEST_LINE)
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Dialect:
     start: int  # the byte at which the rows begin
     first_line: int  # the line on which they do
     header: list[str]  # as long as a row
-    sample: list[list[str]]
+    sample: list[tuple[str, ...]]  # the first cells of each column
     warnings: list[Notice]
 
 
@@ -54,7 +55,7 @@ def _records(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[in
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     records, before = [], [0]
     for record in reader:
-        records.append([cell.strip() for cell in record])
+        records.append(list(map(str.strip, record)))
         before.append(reader.line_num)
     return records, before
 
@@ -113,6 +114,7 @@ def find_dialect(body: memoryview, options: ReadOptions, settings: Settings) -> 
     is_quoted = all(line.startswith('"') for line in lines[before[place] : after + 1])
     header = _widened(records[place], rows, is_quoted and "" not in records[place])
     sample = [row for row in rows if len(row) == len(header)][: max(FEWEST_LINES, SAMPLE_CELLS // len(header))]
+    columns = list(zip(*sample, strict=True)) or [()] * len(header)
     start += sum(map(len, raw[:after]))
     warnings = skipped_titles(records[:place])
-    return Dialect(delimiter, skipped + before[place], start, skipped + after + 1, header, sample, warnings)
+    return Dialect(delimiter, skipped + before[place], start, skipped + after + 1, header, columns, warnings)

@@ -4,21 +4,25 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from itertools import chain
+from operator import ior
 from typing import Any
 
-import numpy as np
 import orjson
 import pyarrow as pa
 
+from fitq_core.arrays import Floats
 from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.problems import Refusal, quoted
 from fitq_schemas.settings import Settings
 from fitq_service.reading.assembly import Reading, assemble, check_shape, unreadable
-from fitq_service.reading.cells import Cells, Spelling, from_text, from_untyped, unusable
+from fitq_service.reading.cells import Cells, Spelling, Unjudged, booleans, unusable
 from fitq_service.reading.counting import count_unquoted
 from fitq_service.reading.text import as_text
+from fitq_service.reading.words import floats
 
 AS_FOUND = ReadOptions()
 BETWEEN_RECORDS = re.compile(rb"\}(?=[ \t]*+[\r\n]\s*+\{)")
@@ -70,25 +74,31 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
         raise Refusal("repeated_key", f"one JSON object has the name {quoted(name)} twice; keep one, or rename it")
 
 
-def _cells(values: list[Any], spelling: Spelling) -> Cells:
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds <= {int, float}:
-        return Cells("number", np.array(values, float))
-    if kinds == {str}:
-        return from_text(pa.array(values, pa.large_string()), spelling)
-    if kinds & {list, dict}:
-        row = next(row for row, value in enumerate(values, 1) if isinstance(value, list | dict))
+def _has_booleans(values: list[Any], numbers: Floats) -> bool:
+    """pyarrow takes them for 0 and 1."""
+    suspects = ((numbers == 0) | (numbers == 1)).nonzero()[0].tolist()
+    return bool in map(type, map(values.__getitem__, suspects))
+
+
+def _cells(values: list[Any], spelling: Spelling) -> Cells | Unjudged:
+    first = next((value for value in values if value is not None), 0)
+    with suppress(pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+        if isinstance(first, str):
+            return Unjudged(pa.chunked_array([pa.array(values, pa.large_string())]), "text", spelling)
+        if isinstance(first, bool):
+            return booleans(floats(pa.array(values, pa.bool_())))
+        numbers = pa.array(values, pa.float64()).to_numpy(zero_copy_only=False)
+        if not _has_booleans(values, numbers):
+            return Cells("number", numbers)
+    if row := next((row for row, value in enumerate(values, 1) if isinstance(value, list | dict)), None):
         return unusable(len(values), f"has a list or an object in row {row}; give one value or null")
     spelt = [value if value is None or isinstance(value, str) else orjson.dumps(value) for value in values]
-    return from_untyped(pa.array(spelt, pa.large_string()), Spelling(ReadOptions(decimal="."), "."))
+    return Unjudged(pa.chunked_array([pa.array(spelt, pa.large_string())]), "anything", spelling.of_values())
 
 
-def _reading(
-    names: list[str], rows: int, values: Callable[[str], list[Any]], settings: Settings, options: ReadOptions
-) -> Reading:
-    check_shape(rows, len(names), settings)
+def _reading(names: list[str], rows: int, values: Callable[[int], list[Any]], options: ReadOptions) -> Reading:
     spelling = Spelling(options)
-    table = assemble(names, rows, lambda place: _cells(values(names[place]), spelling))
+    table = assemble(names, rows, lambda place: _cells(values(place), spelling))
     return Reading(table, {"format": "json"} | spelling.read_as(), [])
 
 
@@ -104,7 +114,9 @@ def read_columns(columns: Any, settings: Settings, options: ReadOptions = AS_FOU
                 f"column {quoted(name)} has {len(values):,} rows, but {quoted(first)} has {len(columns[first]):,}; "
                 "give them the same length, with null for a gap"
             )
-    return _reading(list(columns), len(columns.get(first, ())), columns.__getitem__, settings, options)
+    rows = len(columns.get(first, ()))
+    check_shape(rows, len(columns), settings)
+    return _reading(list(columns), rows, list(columns.values()).__getitem__, options)
 
 
 def read_rows(rows: Any, settings: Settings, options: ReadOptions = AS_FOUND) -> Reading:
@@ -113,8 +125,11 @@ def read_rows(rows: Any, settings: Settings, options: ReadOptions = AS_FOUND) ->
     for place, row in enumerate(rows, 1):
         if not isinstance(row, dict):
             raise unreadable(f'row {place} is not an object; write it as {{"name": value, ...}}')
-    names = list(dict.fromkeys(chain.from_iterable(rows)))
-    return _reading(names, len(rows), lambda name: [row.get(name) for row in rows], settings, options)
+    names: list[str] = list(reduce(ior, rows, {}))
+    check_shape(len(rows), len(names), settings)
+    # Row by row, which is the order in which they lie in memory.
+    values = list(chain.from_iterable(map(row.get, names) for row in rows))
+    return _reading(names, len(rows), lambda place: values[place :: len(names)], options)
 
 
 def _read_document(document: Any, settings: Settings, options: ReadOptions) -> Reading:

@@ -1,14 +1,13 @@
 """Why a column of text may really be numbers or dates, which fitting it as levels would misread."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
-import pyarrow as pa
 
-from fitq_core.arrays import Flags, Ints
+from fitq_core.arrays import Flags
 from fitq_service.reading.dates import DATE
-from fitq_service.reading.numbers import APOSTROPHES, SPACES, are_numbers, matching
+from fitq_service.reading.numbers import APOSTROPHES, SPACES, number_form
+from fitq_service.reading.words import Strings
 
 # Python and pyarrow read these patterns alike.
 MONEY, LETTER = "$\u00a2-\u00a5\u20a0-\u20bf", "a-z\u00b0\u00b5\u00c0-\u052f"
@@ -27,27 +26,24 @@ DATE_OR_TIME = re.compile(
 )
 
 
-def doubt(values: pa.Array, counts: Ints, cite: Callable[[int], str], decimal: str | None) -> str | None:
-    """`values` are the distinct cells that are not gaps, in order of appearance; `cite` names one and its row."""
+def doubt(column: Strings, decimal: str | None) -> str | None:
+    counts, first, rows = column.counts, column.cite, column.counts.sum()
 
     def is_common(matches: Flags) -> bool:
-        return bool(2 * counts[matches].sum() >= counts.sum() or 2 * np.count_nonzero(matches) >= matches.size)
+        return bool(2 * np.count_nonzero(matches) >= matches.size or 2 * counts.dot(matches) >= rows)
 
-    def first(matches: Flags) -> str:
-        return cite(int(matches.argmax()))
-
-    if not is_common(matching(values, DIGIT)):
+    if not is_common(column.matching(DIGIT)):
         return None
-    if is_common(timely := matching(values, DATE_OR_TIME)):
-        dated = matching(values, DATE)
+    if is_common(timely := column.matching(DATE_OR_TIME)):
+        dated = column.matching(DATE)
         if dated.any() and not dated.all():
             return f"has {first(~dated)} among its dates; make that cell a date or empty"
         return (
             f"has dates or times such as {first(timely)}; write them as 2024-01-31 or 2024-01-31T09:30:00, "
             'or upload the file with their form as the parameter "date_format"'
         )
-    plain = max((are_numbers(values, mark) for mark in decimal or ".,"), key=lambda fits: counts[fits].sum())
-    if not is_common(numeric := plain | matching(values, DRESSED_NUMBER)):
+    plain = max((column.matching(number_form(mark)) for mark in decimal or ".,"), key=counts.dot)
+    if not is_common(numeric := plain | column.matching(DRESSED_NUMBER)):
         return None
     if not numeric.all():
         return f"has {first(~numeric)} among its numbers; make that cell a number or empty"
@@ -56,4 +52,6 @@ def doubt(values: pa.Array, counts: Ints, cite: Callable[[int], str], decimal: s
             f"has {first(~plain)}, which is not a plain number; write all its numbers alike and without signs of "
             'units, as 1234.5, or check the parameters "decimal" and "thousands"'
         )
-    return f'has numbers given as text, such as {cite(0)}; send them as numbers, or check the parameter "thousands"'
+    return (
+        f'has numbers given as text, such as {first(plain)}; send them as numbers, or check the parameter "thousands"'
+    )

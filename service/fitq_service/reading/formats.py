@@ -10,9 +10,9 @@ from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.problems import Refusal, quoted
 from fitq_schemas.settings import Settings
 from fitq_service.reading.assembly import Reading, unreadable
-from fitq_service.reading.dates import check_timezone
 from fitq_service.reading.delimited import read_delimited
 from fitq_service.reading.documents import read_json, read_json_lines
+from fitq_service.reading.moments import check_timezone
 from fitq_service.reading.typed import read_arrow, read_parquet
 from fitq_service.reading.workbooks import read_workbook
 
@@ -72,7 +72,8 @@ class File(NamedTuple):
 
     def read(self, settings: Settings, options: ReadOptions) -> Reading:
         options = options.model_copy(update={"charset": options.charset or self.charset})
-        check_timezone(options.timezone)
+        if options.timezone:
+            check_timezone(options.timezone)
         return reader_for(self.media_type)(self.body, settings, options)
 
 

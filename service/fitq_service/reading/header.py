@@ -11,7 +11,8 @@ from fitq_core.table import Table
 from fitq_schemas.problems import Notice, quoted
 from fitq_service.reading.assembly import dropped_row_names, unreadable
 from fitq_service.reading.dates import DATE
-from fitq_service.reading.numbers import GAPS, is_number
+from fitq_service.reading.numbers import is_number
+from fitq_service.reading.words import GAPS
 
 SAMPLE_ROWS = 200
 MOST_RIVALS, MOST_COMPARED = 40, 200

@@ -4,19 +4,24 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import filterfalse
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fitq_core.arrays import Flags, Floats
+from fitq_core.arrays import Floats, Ints
 from fitq_schemas.datasets import ReadOptions
+from fitq_service.reading.words import GAP_SPELLINGS, GAPS, Strings, among, flags, floats, matching
 
-GAP_SPELLINGS = ["", "NA", "N/A", "NaN", "null", "#N/A", ".", "na", "n/a", "nan", "NULL", "#n/a", "NAN", "Null", "<NA>"]
-GAPS = frozenset(GAP_SPELLINGS)
-FEW_BYTES = 2000
 OTHER_MARK = {".": ",", ",": "."}
 SPACES, APOSTROPHES, MINUS = " \u00a0\u2009\u202f", "'\u2019", "\u2212"
+
+
+class Numbers(NamedTuple):
+    values: Floats
+    grouped_by: str | None  # the mark between thousands
 
 
 def group_marks(decimal: str, thousands: str | None) -> str:
@@ -31,7 +36,7 @@ def group_marks(decimal: str, thousands: str | None) -> str:
 
 
 @cache
-def _form(decimal: str, thousands: str | None = None) -> re.Pattern[str]:
+def number_form(decimal: str, thousands: str | None = None) -> re.Pattern[str]:
     """Python and pyarrow read this pattern alike."""
     whole = "[0-9]+"
     if marks := group_marks(decimal, thousands):
@@ -41,14 +46,17 @@ def _form(decimal: str, thousands: str | None = None) -> re.Pattern[str]:
     return re.compile(f"^[-+{MINUS}]?(?:{digits}|(?i:inf|infinity))$", re.ASCII)
 
 
-def are_plain(cells: Iterable[str], decimal: str) -> bool:
+def _all_fit(cells: Iterable[str], form: re.Pattern[str]) -> bool:
+    return all(map(form.match, filterfalse(str.isdigit, filterfalse(GAPS.__contains__, cells))))
+
+
+def are_plain(cells: Sequence[str], decimal: str) -> bool:
     """Whether all are gaps or numbers that pyarrow reads."""
-    form = _form(decimal, "none")
-    return all(cell in GAPS or (cell.isascii() and form.match(cell)) for cell in cells)
+    return _all_fit(cells, number_form(decimal, "none")) and "".join(cells).isascii()
 
 
 def is_number(cell: str) -> bool:
-    return bool(_form(".").match(cell) or _form(",").match(cell))
+    return bool(number_form(".").match(cell) or number_form(",").match(cell))
 
 
 def asked_mark(options: ReadOptions) -> str | None:
@@ -57,17 +65,9 @@ def asked_mark(options: ReadOptions) -> str | None:
 
 def shown_marks(columns: Iterable[Sequence[str]]) -> set[str]:
     """The decimal marks of those columns that are numbers with one mark only."""
-    shown = set()
-    for column in columns:
-        marks = {".", ","}
-        for cell in column:
-            if cell not in GAPS and not cell.isdigit():
-                marks = {mark for mark in marks if _form(mark).match(cell)}
-                if not marks:
-                    break
-        if len(marks) == 1:
-            shown |= marks
-    return shown
+    forms = {mark: number_form(mark) for mark in ".,"}
+    fitting = ([mark for mark, form in forms.items() if _all_fit(column, form)] for column in columns)
+    return {marks[0] for marks in fitting if len(marks) == 1}
 
 
 def may_group_by_points(columns: Iterable[Sequence[str]]) -> bool:
@@ -78,39 +78,37 @@ def may_group_by_points(columns: Iterable[Sequence[str]]) -> bool:
     )
 
 
-def floats(array: pa.Array) -> Floats:
-    values: Floats = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    return values
-
-
-def plain_numbers(strings: pa.Array) -> Floats | None:
-    with suppress(pa.ArrowInvalid):
-        # A cast that fails is slow, so the first cells decide whether one is worth trying.
-        strings[:16].cast(pa.float64())
-        return floats(strings)
+def plain_numbers(strings: pa.ChunkedArray) -> Floats | None:
+    # A cast that fails is slow, so the first cells decide whether one is worth trying.
+    if are_plain([cell or "" for cell in strings.slice(0, 8).to_pylist()], "."):
+        is_gap = among(strings, GAP_SPELLINGS)
+        with suppress(pa.ArrowInvalid):
+            return floats(pc.if_else(is_gap, None, strings) if is_gap.any() else strings)
     return None
 
 
-def matching(strings: pa.Array, form: re.Pattern[str]) -> Flags:
-    """pyarrow compiles a pattern at every call, which takes longer than Python needs for a few cells."""
-    if strings.nbytes <= FEW_BYTES:
-        return np.array([form.search(cell) is not None for cell in strings.to_pylist()], bool)
-    flags: Flags = pc.match_substring_regex(strings, form.pattern).to_numpy(zero_copy_only=False)
-    return flags
-
-
-def are_numbers(strings: pa.Array, decimal: str, thousands: str | None = None) -> Flags:
-    return matching(strings, _form(decimal, thousands))
-
-
-def spelt_numbers(strings: pa.Array, decimal: str, thousands: str | None) -> tuple[Floats, str | None] | None:
-    """The numbers and the mark between their thousands, if every cell is a number with this decimal mark."""
-    if not _form(decimal, thousands).match(strings[0].as_py()) or not are_numbers(strings, decimal, thousands).all():
-        return None
-    found = None
-    for mark, plain in ({MINUS: "-"} | dict.fromkeys(group_marks(decimal, thousands), "") | {decimal: "."}).items():
-        if mark != plain and pc.match_substring(strings, mark).true_count:
+def _read_each(strings: pa.Array, decimal: str, thousands: str | None) -> tuple[Floats, Ints]:
+    """NaN for a string that is no number; and the place of its mark among `group_marks`, or -1."""
+    fits = matching(strings, number_form(decimal, thousands))
+    strings, marks = strings.filter(fits), group_marks(decimal, thousands)
+    values, grouped_by = np.full(fits.size, np.nan), np.full(fits.size, -1)
+    for mark, plain in ({MINUS: "-"} | dict.fromkeys(marks, "") | {decimal: "."}).items():
+        if mark != plain and (has_mark := flags(pc.match_substring(strings, mark))).any():
             strings = pc.replace_substring(strings, mark, plain)
             if not plain:
-                found = "space" if mark in SPACES else "'" if mark in APOSTROPHES else mark
-    return floats(strings), found
+                grouped_by[fits.nonzero()[0][has_mark]] = marks.index(mark)
+    values[fits] = floats(strings)
+    return values, grouped_by
+
+
+def spelt_numbers(column: Strings, decimal: str, thousands: str | None) -> Numbers | None:
+    """For each of the present words, if all are numbers with this decimal mark."""
+    if not number_form(decimal, thousands).match(column.any_cell()):
+        return None
+    every_value, grouped_by = column.words.once(_read_each, decimal, thousands)
+    if np.isnan(values := every_value[column.present]).any():
+        return None
+    if (place := grouped_by[column.present].max()) < 0:
+        return Numbers(values, None)
+    mark = group_marks(decimal, thousands)[place]
+    return Numbers(values, "space" if mark in SPACES else "'" if mark in APOSTROPHES else mark)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import parquet, types
 
 from fitq_schemas.datasets import ReadOptions
@@ -20,32 +19,29 @@ from fitq_service.reading.assembly import (
     unpacking,
     unreadable,
 )
+from fitq_service.reading.words import floats
 
 PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
-def _cells(column: pa.ChunkedArray, spelling: cells.Spelling) -> cells.Cells:
+def _cells(column: pa.ChunkedArray, spelling: cells.Spelling) -> cells.Cells | cells.Unjudged:
     kind = column.type
+    if types.is_integer(kind) or types.is_floating(kind) or types.is_null(kind):
+        return cells.numbers(floats(column))
     if types.is_dictionary(kind) and _is_text(kind.value_type):
-        return _factor(column.cast(pa.dictionary(pa.int64(), pa.large_string())).combine_chunks())
+        return cells.Unjudged(column.cast(pa.dictionary(pa.int64(), pa.large_string())), "levels", spelling)
     if types.is_dictionary(kind) and (types.is_primitive(kind.value_type) or types.is_decimal(kind.value_type)):
         return _cells(column.cast(kind.value_type), spelling)
-    if types.is_integer(kind) or types.is_floating(kind) or types.is_null(kind):
-        return cells.numbers(column.cast(pa.float64(), safe=False).to_numpy())
-    if types.is_decimal(kind) or types.is_boolean(kind):
-        return cells.from_untyped(column.cast(pa.string()), cells.Spelling(ReadOptions()))
+    if types.is_decimal(kind):
+        # A direct cast does not give the nearest float.
+        return cells.numbers(floats(column.cast(pa.string())))
+    if types.is_boolean(kind):
+        return cells.booleans(floats(column))
     if types.is_date(kind) or types.is_timestamp(kind):
         return cells.dates(column, spelling.options)
     if _is_text(kind):
-        return cells.from_text(column.cast(pa.large_string()), spelling)
+        return cells.Unjudged(column, "text", spelling)
     return cells.unusable(len(column), f"has the type {str(kind)[:80]}; convert it to numbers, dates or text")
-
-
-def _factor(column: pa.DictionaryArray) -> cells.Cells:
-    """Only the dictionary is read as text: a long level in every row would otherwise fill the memory."""
-    used = pc.unique(column.indices)
-    levels = cells.levels(column.dictionary.take(used))
-    return cells.Cells("text", levels.values[pc.index_in(column.indices, used).to_numpy()], levels.texts)
 
 
 def _is_text(kind: pa.DataType) -> bool:
@@ -65,10 +61,12 @@ def _reading(name: str) -> Iterator[None]:
 
 def _without_views(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Views may share their bytes, and so hide their size."""
+    if pa.string_view() not in batch.schema.types:
+        return batch
     fields = [
         field.with_type(pa.large_string()) if types.is_string_view(field.type) else field for field in batch.schema
     ]
-    return batch.cast(pa.schema(fields)) if pa.string_view() in batch.schema.types else batch
+    return batch.cast(pa.schema(fields))
 
 
 def _gather(batches: Iterable[pa.RecordBatch], settings: Settings) -> pa.Table:

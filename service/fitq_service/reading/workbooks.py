@@ -3,9 +3,8 @@
 import io
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import reduce
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
@@ -19,8 +18,9 @@ from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.problems import Notice, listing, quoted, suggestion
 from fitq_schemas.settings import Settings
 from fitq_service.reading.assembly import UNPACKED, Reading, assemble, check_shape, unpacking, unreadable
-from fitq_service.reading.cells import Cells, Spelling, from_untyped, numbers
+from fitq_service.reading.cells import Cells, Spelling, Unjudged, judged, numbers
 from fitq_service.reading.header import SAMPLE_ROWS, check_last_row, find_header, named_places, skipped_titles
+from fitq_service.reading.words import GAPS
 
 STRETCH_BYTES = 2**20
 # A loaded cell takes up to this many times the bytes of its XML.
@@ -105,18 +105,26 @@ def _texts(values: Sequence[Any]) -> list[str]:
     return ["" if type(cell) in NUMBERS else _spelt(cell) for cell in values]
 
 
-def _cells(values: Sequence[Any], spelling: Spelling) -> Cells:
+def _unjudged(texts: Iterable[str], spelling: Spelling) -> Unjudged:
+    return Unjudged(pa.chunked_array([pa.array(texts, pa.large_string())]), "anything", spelling)
+
+
+def _cells(values: Sequence[Any], spelling: Spelling) -> Cells | Unjudged:
     """A cell that the sheet holds as a number owes nothing to the spelling of those that it holds as text."""
     kinds = set(map(type, values))
     if kinds <= {*NUMBERS, type(None)}:
         return numbers(np.array(values, float))
-    cells = from_untyped(pa.array(_texts(values), pa.large_string()), spelling)
     if kinds.isdisjoint(NUMBERS):
-        return cells
+        return _unjudged(values if kinds <= {str, type(None)} else map(_spelt, values), spelling)
+    texts = _texts(values)
+    held = np.array([value if type(value) in NUMBERS else np.nan for value in values])
+    if GAPS.issuperset(texts):
+        return numbers(held)
+    (cells,) = judged([_unjudged(texts, spelling)])
     if cells.type == "number":
-        return numbers(np.array([v if type(v) in NUMBERS else x for v, x in zip(values, cells.values, strict=True)]))
-    mixed = from_untyped(pa.array(map(_spelt, values), pa.large_string()), Spelling(ReadOptions(), "."))
-    return replace(mixed, doubt=mixed.doubt or cells.doubt) if mixed.type == "text" else cells
+        return numbers(np.where(np.isnan(held), cells.values, held))
+    (mixed,) = judged([_unjudged(map(_spelt, values), spelling.of_values())])
+    return mixed._replace(doubt=mixed.doubt or cells.doubt) if mixed.type == "text" else cells
 
 
 def read_workbook(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
