@@ -1,5 +1,6 @@
 """The web page, used as a person would use it, in Chromium."""
 
+import csv
 import json
 import os
 import shutil
@@ -197,6 +198,34 @@ def test_a_dropped_file_that_is_refused_says_why_and_can_be_read_differently(vis
     page.get_by_label("Delimiter").fill(";")
     press(page, "Read again")
     expect(page.locator("#table-facts td:first-child")).to_have_text([f"{IMAGE},{IMAGE}"])
+
+
+def test_a_second_file_is_predicted_with_the_gaps_of_the_first(visit, api):
+    levels = ["a", "b"] * 20
+    text = "x,g,y\n" + "".join(f"{x},{g},{y}\n" for x, g, y in zip(X, levels, Y, strict=True))
+    fit = api.run({"data": {"dataset": api.upload(text, gap="?")["id"]}, "response": "y", "model": {"kind": "ols"}})
+    page = visit(api, f"/#job={fit['id']}")
+    page.get_by_text("Predict new rows").click()
+    file, form = page.get_by_label("A file with the fit's predictors"), page.locator("#job form")
+    file.set_input_files({"name": "new.csv", "mimeType": "text/csv", "buffer": b"x\n1\n"})
+    press(page, "Predict")
+    expect(form.locator(".problem")).to_contain_text('"g"')
+
+    file.set_input_files({"name": "new.csv", "mimeType": "text/csv", "buffer": b"x,g\n3,b\n4,?\n"})
+    form.get_by_label("Interval", exact=True).select_option("prediction")
+    press(page, "Predict")
+    with page.expect_download() as download:
+        press(page, "Save predictions")
+    first, second = csv.DictReader(download.value.path().read_text().splitlines())
+    estimates = np.linalg.lstsq(np.column_stack([np.ones(40), X, np.array(levels) == "b"]), Y)[0]
+    assert float(first["lower"]) < float(first["mean"]) == pytest.approx(estimates @ [1, 3, 1])
+    assert (second["row"], second["mean"]) == ("2", "")
+
+
+def test_a_doubtful_column_is_told_at_once(visit, api):
+    page = visit(api)
+    choose_file(page, "day,y\n01/02/2024,1\n02/02/2024,3\n")
+    expect(page.locator("#table-facts .warning")).to_contain_text(["date_format"])
 
 
 def test_a_running_job_is_listed_opened_and_cancelled(visit, api):

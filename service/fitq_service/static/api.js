@@ -59,6 +59,12 @@ export const hasEnded = (job) => !["queued", "running"].includes(job.status);
 export const submit = (request) =>
   call("v1/jobs", { method: "POST", body: JSON.stringify(request), headers: { "Content-Type": "application/json" } });
 
+export function uploadFile(file, parameters, signal) {
+  const body = new FormData();
+  body.append("file", file);
+  return call(`v1/datasets?${new URLSearchParams(parameters)}`, { method: "POST", body, signal });
+}
+
 const forShell = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 export function asCurl(request) {

@@ -57,8 +57,10 @@ function column({ columns, required }) {
 
 function several(values) {
   if (values.length > MOST_TICKS) {
-    const node = element("select", { multiple: true, size: 8 }, options(values));
-    return { node, value: () => unlessEmpty(Array.from(node.selectedOptions, (option) => values[option.index])) };
+    const control = element("select", { multiple: true, size: 8 }, options(values));
+    const node = element("div", {}, control, element("small", {}, "Hold Ctrl, ⌘ or Shift to choose several."));
+    const value = () => unlessEmpty(Array.from(control.selectedOptions, (option) => values[option.index]));
+    return { node, control, value };
   }
   const boxes = values.map(() => element("input", { type: "checkbox" }));
   const labels = boxes.map((box, place) => element("label", {}, box, " ", values[place]));
@@ -230,6 +232,6 @@ export function pointAt(form, pointer) {
   const control = [...form.querySelectorAll(".field")].findLast(holds)?.querySelector("input, select, button");
   if (!control) return;
   for (let fold = control.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
-  control.ariaInvalid = "true";
+  (control.closest(".ticks") ?? control).ariaInvalid = "true"; // the first tick is no more at fault than the others
   control.focus();
 }

@@ -2,6 +2,7 @@
 
 import { asCurl, call, cancel, hasEnded, jobPath } from "./api.js";
 import { attempt, button, byId, offerCommand, problem, save } from "./dom.js";
+import { asCsv, predictionForm } from "./predict.js";
 import { resultView } from "./result.js";
 
 const PAUSE_MILLISECONDS = 2000;
@@ -26,7 +27,10 @@ function statusOf(job) {
 function actions(job) {
   const copying = button("Copy as curl", () => offerCommand(byId("job-command"), asCurl(job.spec)));
   if (!hasEnded(job)) return [button("Cancel", () => attempt(byId("job-problem"), () => cancel(job))), copying];
-  return [button("Save JSON", () => save(new Blob([JSON.stringify(job)]), `${job.id}.json`)), copying];
+  const saving = (label, text, ending) => button(label, () => save(new Blob([text()]), `${job.id}.${ending}`));
+  const predictions = job.result?.predictions;
+  const csv = predictions ? [saving("Save predictions", () => asCsv(predictions), "csv")] : [];
+  return [...csv, saving("Save JSON", () => JSON.stringify(job), "json"), copying];
 }
 
 function show(job, signal) {
@@ -43,6 +47,7 @@ function show(job, signal) {
   }
   if (job.error) byId("job-problem").replaceChildren(problem(`${job.error.code}: ${job.error.detail}`));
   if (job.result) byId("job-result").replaceChildren(resultView(job, signal));
+  if (job.result && job.task === "fit") byId("job-result").prepend(predictionForm(job));
 }
 
 async function followWebhook(job, signal) {

@@ -3,21 +3,16 @@
 import { asCurl, submit } from "./api.js";
 import { attempt, byId, capitalised, element, offerCommand } from "./dom.js";
 import { field, fieldsOf, folded, pointAt, valuesOf } from "./editors.js";
-import { alternatives, operation, tagOf } from "./schema.js";
+import { tagOf, tasks } from "./schema.js";
 
 // In this order above the fold, where a task has them.
 const PROMINENT = ["response", "predictors", "model", "models", "repetitions", "vary", "cv", "measure"];
 // Options of the job rather than of its mathematics.
 const LAST = ["labels", "time_limit", "retention", "webhook"];
 
-function tasks() {
-  const request = operation("post", "/v1/jobs").requestBody.content["application/json"].schema;
-  return alternatives(request).filter((task) => "response" in task.properties);
-}
-
 /** Builds the fields, and returns a function that reads them. */
 function build(columns) {
-  const all = tasks();
+  const all = tasks().filter((task) => "response" in task.properties);
   const select = element("select", { id: "task" }, all.map((task) => new Option(capitalised(tagOf(task)))));
   const label = element("label", { className: "name", htmlFor: "task" }, "Task");
   const [about, prominent, others] = [element("small"), element("div"), element("div")];

@@ -22,7 +22,7 @@ function listed(name, whole) {
 function firstRows(name, lists) {
   const columns = Object.entries(lists).filter(([, list]) => !Array.isArray(list[0]));
   const count = columns[0][1].length;
-  const row = (_, place) => Object.fromEntries(columns.map(([key, list]) => [key, list[place]]));
+  const row = (_, place) => Object.fromEntries([["row", place + 1], ...columns.map(([key, list]) => [key, list[place]])]);
   const note = count > FIRST_ROWS && element("small", {}, `The first ${FIRST_ROWS} of ${count}. The JSON has all.`);
   return element("div", {}, note, listed(name, Array.from({ length: Math.min(count, FIRST_ROWS) }, row)));
 }

@@ -10,7 +10,7 @@ export async function loadDescription() {
 
 export const needsKey = () => "securitySchemes" in description.components;
 
-export const operation = (method, path) => description.paths[path][method];
+const operation = (method, path) => description.paths[path][method];
 
 export function resolved({ $ref, ...rest }) {
   return $ref ? { ...resolved(description.components.schemas[$ref.split("/").pop()]), ...rest } : rest;
@@ -23,6 +23,9 @@ export function alternatives(schema) {
   if (members) return members.flatMap(alternatives);
   return plain.enum ? plain.enum.map((value) => ({ const: value })) : [plain];
 }
+
+/** The schema of each kind of request. */
+export const tasks = () => alternatives(operation("post", "/v1/jobs").requestBody.content["application/json"].schema);
 
 /** The constant that tells an object from its alternatives, such as a model's kind. */
 export function tagOf(schema) {

@@ -1,6 +1,6 @@
 // Taking a file, and showing how the service read it.
 
-import { call } from "./api.js";
+import { uploadFile } from "./api.js";
 import { attempt, byId, element, pairs, shortTable, shown, warnings } from "./dom.js";
 import { editor } from "./editors.js";
 import { querySchema } from "./schema.js";
@@ -12,8 +12,7 @@ const DAY_MILLISECONDS = 86_400_000;
 const asDate = (days) =>
   new Date(Math.round(days * DAY_MILLISECONDS)).toISOString().replace(/(T00:00:00)?\.000Z$/, "");
 
-function valuesIn({ type, minimum, maximum, levels, distinct, doubt }) {
-  if (doubt) return doubt;
+function valuesIn({ type, minimum, maximum, levels, distinct }) {
   if (Number.isFinite(minimum)) return [minimum, maximum].map(type === "date" ? asDate : shown).join(" to ");
   if (!levels) return `${distinct} different`;
   const more = levels.length - FIRST_LEVELS;
@@ -26,7 +25,9 @@ function facts(dataset) {
   }));
   const choices = Object.entries(dataset.read_as).map(([name, value]) => [name, JSON.stringify(value)]);
   const columns = shortTable("Columns", rows, rows.slice(0, FIRST_COLUMNS));
-  return element("div", {}, pairs(Object.fromEntries(choices)), warnings(dataset.warnings), columns);
+  const doubts = dataset.columns.filter((each) => each.doubt).map(({ name, doubt }) => ({ code: name, detail: doubt }));
+  const notices = element("div", { className: "scroll" }, warnings([...dataset.warnings, ...doubts]));
+  return element("div", {}, pairs(Object.fromEntries(choices)), notices, columns);
 }
 
 /** Calls `onDataset` with each table that is read, and with null while there is none. */
@@ -39,14 +40,12 @@ export function takeFiles(onDataset) {
     attempt(byId("table-problem"), async () => {
       sending?.abort();
       const { signal } = (sending = new AbortController());
-      const body = new FormData();
-      body.append("file", file);
       onDataset(null);
       byId("table-facts").replaceChildren();
       byId("table-status").textContent = `Reading ${file.name}…`;
       byId("reading").hidden = false;
       try {
-        const dataset = await call(`v1/datasets?${new URLSearchParams(reading.value())}`, { method: "POST", body, signal });
+        const dataset = await uploadFile(file, reading.value(), signal);
         const size = `${dataset.rows.toLocaleString("en")} rows, ${dataset.columns.length.toLocaleString("en")} columns`;
         byId("table-status").textContent = `${file.name}: ${size}`;
         byId("table-facts").replaceChildren(facts(dataset));
