@@ -46,6 +46,14 @@ def test_every_kind_draws_its_plots_with_names_as_plain_text(kind):
         assert not any("mathdefault" in text for text in written)
 
 
+def test_a_png_finds_a_font_for_letters_that_its_own_lacks():
+    # Matplotlib brings STIX, which has these script letters. Two boxes would look alike.
+    first, second = "\U0001d49c", "\U0001d49e"
+    _, kept = fit_to_plot({first: X.tolist(), "y": Y.tolist()}, {"kind": "ols"})
+    _, other = fit_to_plot({second: X.tolist(), "y": Y.tolist()}, {"kind": "ols"})
+    assert draw(kept, "curve", "png") != draw(other, "curve", "png")
+
+
 def test_a_line_and_its_bands_are_the_textbooks():
     _, kept = fit_to_plot(COLUMNS, {"kind": "ols"})
     line = stats.linregress(X, Y)

@@ -13,6 +13,7 @@ from fitq_core.prediction import Fitted
 from fitq_schemas.problems import Refusal, quoted, suggestion
 from fitq_service.plots import comparison, curves, spreads, tuning
 from fitq_service.plots.canvas import STYLE
+from fitq_service.plots.fonts import add_fallbacks
 
 PLOTS: dict[str, Callable[[Figure, Tree], None]] = {
     "curve": curves.curve,
@@ -53,5 +54,8 @@ def draw(kept: Tree, name: str, image_format: str) -> bytes:
     image = BytesIO()
     # Its warnings, such as of a missing glyph, would quote callers' column names in the log.
     with style.context(["default", STYLE]), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        compose(kept, name).savefig(image, format=image_format, metadata=METADATA[image_format])
+        figure = compose(kept, name)
+        if image_format == "png":  # an SVG's viewer finds its own fonts
+            add_fallbacks(figure)
+        figure.savefig(image, format=image_format, metadata=METADATA[image_format])
     return image.getvalue()
