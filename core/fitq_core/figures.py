@@ -16,6 +16,7 @@ from fitq_core.kinds.base import INTERCEPT, Fit
 from fitq_core.packing import Tree
 from fitq_core.predictors.base import Predictor
 from fitq_core.predictors.linear import Linear
+from fitq_schemas.model import ModelWithTerms
 
 if TYPE_CHECKING:
     from fitq_core.set_up import Setup
@@ -28,7 +29,6 @@ MOST_BINS = 40
 FEW_TERMS = 32
 # Multiples of the golden ratio spread evenly, yet fall in step with no period that the rows may have.
 SPREAD = np.arange(MOST_POINTS) * 0.6180339887498949 % 1
-KINDS_WITH_EFFECTS = ("spline", "gp")
 
 
 class Figures(NamedTuple):
@@ -42,22 +42,22 @@ class Figures(NamedTuple):
 def of_fit(setup: "Setup", fit: Fit, result: dict[str, Any]) -> Figures:
     layout, model = setup.design.layout, setup.request.model
     shown = []
-    if len(layout.predictors) == 1 or model.kind in KINDS_WITH_EFFECTS:
-        smoothed = [smooth["column"] for smooth in result.get("smooths", ())]
-        shown = [name for name in dict.fromkeys(smoothed + layout.predictors) if name not in layout.levels][
-            :MOST_PANELS
-        ]
+    # Where a model has terms, its coefficients already tell each predictor's effect.
+    if len(layout.predictors) == 1 or not isinstance(model, ModelWithTerms):
+        smoothed_first = dict.fromkeys([smooth["column"] for smooth in result.get("smooths", ())] + layout.predictors)
+        shown = [name for name in smoothed_first if name not in layout.levels][:MOST_PANELS]
+    has_curve = shown and len(layout.predictors) == 1
     lambdas = result["path"]["lambda"] if "path" in result else (0,)
     has_path = lambdas[0] > lambdas[-1]
     has = {
-        "curve": shown and len(layout.predictors) == 1,
-        "effects": shown and len(layout.predictors) > 1,
-        "prior": model.has_draws and shown and len(layout.predictors) == 1,
-        "posterior": model.has_draws and shown and len(layout.predictors) == 1,
+        "curve": has_curve,
+        "effects": shown and not has_curve,
+        "prior": has_curve and model.has_draws,
+        "posterior": has_curve and model.has_draws,
         "cv": has_path and model.folds is not None,
         "path": has_path,
         "gcv": len((result.get("search") or {}).get("gcv", ())) > 1,
-        "selection": model.kind == "svem",
+        "selection": any("selected" in row for row in result.get("coefficients", ())[:1]),
         "actual_vs_predicted": True,
         "residuals": True,
     }
