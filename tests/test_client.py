@@ -75,6 +75,31 @@ def test_gaps_dates_and_levels_keep_their_meaning(client, monkeypatch, has_pyarr
         assert (columns[2]["minimum"], columns[2]["maximum"]) == (1, 2.5)
 
 
+def test_a_file_to_predict_takes_the_gap_and_time_zone_of_the_fits_table(client, tmp_path):
+    rows = [f"2024-01-01T{hour:02}:00,{'ab'[hour % 2]},{hour}" for hour in range(12)]
+    (file := tmp_path / "t.csv").write_text("\n".join(["at,g,y", *rows, "2024-01-01T12:00,?,12"]))
+    expected, read = pytest.approx([*range(12), None], abs=1e-6), {"gap": "?", "timezone": "Asia/Tokyo"}
+    fit = client.fit(file, "y", "ols", read=read, missing="drop", predict={"data": file})
+    assert fit.result["predictions"]["mean"] == expected
+    assert fit.predict(file)["mean"] == expected
+    assert fit.predict(file, read={"timezone": "UTC"})["mean"][0] == pytest.approx(9)
+    client.delete_dataset(fit.spec["data"]["dataset"])
+    assert fit.predict(file, read=read)["mean"] == expected
+
+
+def test_a_warning_about_a_table_points_to_the_callers_line(client, tmp_path):
+    pd.DataFrame(COLUMNS).to_csv(file := tmp_path / "t.csv")
+    with pytest.warns(fitq.TableWarning) as caught:
+        client.fit(file, "y", "ols")
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_the_heading_names_the_event_and_the_measure(client):
+    table, model = COLUMNS | {"y": ["ill", "well"] * 10}, {"kind": "lasso", "family": "binomial", "event": "ill"}
+    assert "event ill" in client.fit(table, "y", model).report().splitlines()[0]
+    assert "measure mae" in client.compare(COLUMNS, "y", ["ols", "lasso"], measure="mae").report().splitlines()[0]
+
+
 def test_bad_tables_are_named(client):
     for stray in (np.inf, "oops"):
         spoilt = COLUMNS | {"x": [*COLUMNS["x"][:6], stray, *COLUMNS["x"][7:]]}

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import signal
 import sys
 import warnings
@@ -103,6 +104,7 @@ def run(arguments: Namespace) -> None:
         output.say(f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error)
         if isinstance(error, fitq.Refused) and error.status == 401:
             output.say("set FITQ_API_KEY to the secret of a key")
-        elif isinstance(error, fitq.FitqError) and "parameter" in error.detail:
-            output.say("an upload parameter is given as --read NAME=VALUE")
+        elif isinstance(error, fitq.FitqError) and re.search("parameter|upload the file", error.detail):
+            second = ", or --predict-read for the file to predict" if vars(arguments).get("predict") else ""
+            output.say(f"an upload parameter is given as --read NAME=VALUE{second}")
         sys.exit(_exit_code(error))

@@ -6,14 +6,14 @@ Each is a generator. It yields a `Request` and is sent the answer, or yields slo
 import math
 import secrets
 import time
-import warnings
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from os import PathLike
 from typing import Any, Literal, TypeVar, cast
 from urllib.parse import quote
 
-from fitq.errors import FitqError, JobFailed, Refused, StillRunning, TableWarning
+from fitq.errors import FitqError, JobFailed, Refused, StillRunning, warn_of_table
 from fitq.records import Dataset, Json, Predictions
 from fitq.tables import Source, Table, encode, inline, to_json
 from fitq.wire import Request
@@ -30,6 +30,8 @@ UNFINISHED = ("queued", "running")
 FIRST_WAIT = 0.25
 LONG_WAIT = 30
 PAGE = 1000
+# The upload parameters that say what cells mean, rather than how one file is laid out.
+MEANINGS = ("gap", "timezone")
 
 
 def _path(collection: str, id: str) -> str:
@@ -41,7 +43,7 @@ def upload(table: Source, **parameters: Any) -> Steps[Dataset]:
     content, media_type = yield partial(encode, table)
     dataset = Dataset((yield Request("POST", DATASETS, parameters, content, {"Content-Type": media_type})))
     for warning in dataset.json["warnings"]:
-        warnings.warn(warning["detail"], TableWarning, stacklevel=1)
+        warn_of_table(warning["detail"])
     return dataset
 
 
@@ -81,6 +83,15 @@ def _data(table: Any, read: Read, uploaded: list[str], retention: Any = None) ->
     return {"dataset": uploaded[-1]}
 
 
+def _new_data(table: Any, read: Read, uploaded: list[str], fit: Json) -> Steps[Json]:
+    """The `data` to predict. A file's cells mean what they did in the table of `fit`, a request."""
+    if isinstance(table, str | PathLike) and (id := (fit.get("data") or {}).get("dataset")):
+        with suppress(Refused):  # a fit outlives its table
+            read_as = (yield from dataset(id)).json["read_as"]
+            read = {name: read_as.get(name) for name in MEANINGS} | dict(read or {})
+    return (yield from _data(table, read, uploaded, fit.get("retention")))
+
+
 def _tidy_up(method: str, *paths: str) -> Steps[None]:
     """A failure here must not hide the caller's result or error; whatever stays will expire."""
     for path in paths:
@@ -108,14 +119,13 @@ def _submit(wait: float, /, *, idempotency_key: str | None = None, **request: An
         request["models"] = {name: _model(model) for name, model in named.items()}
     if isinstance(request.get("vary"), str):
         request["vary"] = {"by": request["vary"]}
-    if isinstance(request.get("predict"), Mapping):
-        request["predict"] = dict(request["predict"])
     try:
-        for part in (request, request.get("predict")):
-            if isinstance(part, dict) and part.get("data") is not None:
-                part["data"] = yield from _data(
-                    part["data"], part.pop("read", None), uploaded, request.get("retention")
-                )
+        if request.get("data") is not None:
+            read = request.pop("read", None)
+            request["data"] = yield from _data(request["data"], read, uploaded, request.get("retention"))
+        if isinstance(new := request.get("predict"), Mapping) and new.get("data") is not None:
+            request["predict"] = new = dict(new)
+            new["data"] = yield from _new_data(new["data"], new.pop("read", None), uploaded, request)
         return (yield from _post(request, wait, idempotency_key))
     except (Refused, OSError, TypeError, ValueError):
         yield from _tidy_up("DELETE", *(_path(DATASETS, id) for id in uploaded))
@@ -222,7 +232,7 @@ def predict(job: Json, /, table: Table, *, read: Read = None, **options: Any) ->
     """Predict each row of a table of any size. Options are `interval`, `level` and, for gp, `draws` and `prior`."""
     uploaded: list[str] = []
     try:
-        options["data"] = yield from _data(table, read, uploaded)
+        options["data"] = yield from _new_data(table, read, uploaded, {"data": job["spec"]["data"]})
         return (yield from _predictions(job["id"], options))
     finally:
         yield from _tidy_up("DELETE", *(_path(DATASETS, id) for id in uploaded))

@@ -7,6 +7,8 @@ FitqError
     Unreachable    no answer came, even after retries
 """
 
+import inspect
+import warnings
 from collections.abc import Mapping, Sequence
 
 
@@ -53,3 +55,11 @@ class Unreachable(FitqError):
 
 class TableWarning(UserWarning):
     """The service changed something as it read a table, such as dropping a column of row names."""
+
+
+def warn_of_table(detail: str) -> None:
+    """Blame the caller's own line, however deep in the client this is."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(detail, TableWarning, stacklevel=level)

@@ -12,6 +12,8 @@ LONGEST_LIST = 4
 LINE = 100
 # Told in the heading or below the tables.
 NOT_TABLES = ("rows", "warnings")
+# The numbers cannot be read without them.
+IN_HEADING = ("event", "measure")
 
 
 class Section(NamedTuple):
@@ -87,6 +89,7 @@ def _heading(job: Mapping[str, Any]) -> str:
     counts["repetitions failed"] = result.get("failed")
     counts["rows predicted"] = len(result.get("predictions", {}).get("mean", ()))
     facts = [f"{count:,} {name}" for name, count in counts.items() if count]
+    facts += [f"{name} {_cell(result[name])}" for name in IN_HEADING if result.get(name) is not None]
     if (seed := job["spec"].get("seed")) is not None:
         facts.append(f"seed {seed}")
     return f"{subject(job['spec'])} ({', '.join(facts)})"

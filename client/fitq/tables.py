@@ -109,11 +109,17 @@ def _arrow_stream(table: Any) -> Encoded:
     return Encoded(memoryview(sink.getvalue()), ARROW)
 
 
+def _is_floats(array: Any) -> bool:
+    return str(getattr(array, "dtype", "")) == "float64"
+
+
 def _arrays(columns: Mapping[str, Any]) -> Encoded:
     # Without pyarrow, or with a column that it has no type for, JSON lets the service name the cell at fault.
     with suppress(ImportError, ValueError, TypeError, OverflowError):
         array = import_module("pyarrow").array
-        return _arrow_stream({name: array(values, from_pandas=True) for name, values in columns.items()})
+        # Among floats the service takes NaN for a gap, so there is no need to look for it.
+        arrays = {name: array(each, from_pandas=not _is_floats(each)) for name, each in columns.items()}
+        return _arrow_stream(arrays)
     return Encoded(to_json(_columns(columns)), JSON)
 
 
