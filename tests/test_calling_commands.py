@@ -56,6 +56,7 @@ def test_fit_then_list_predict_and_delete(fitq):
     predicted = fitq(f"predict {job} t.csv --interval prediction")[0]
     assert column(predicted, "mean") == pytest.approx(DESIGN @ ESTIMATES, rel=1e-10)
     assert (np.array(column(predicted, "upper")) > DESIGN @ ESTIMATES).all()
+    assert {row["extrapolated"] for row in csv.DictReader(predicted.splitlines())} == {"false"}
     fitq(f"jobs {job} --delete")
     fitq(f"jobs {job}", 2)
 

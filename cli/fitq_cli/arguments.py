@@ -102,7 +102,7 @@ def _add_fit(command: Add) -> None:
     fit.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, xlsx, JSON, JSON Lines, Parquet or Arrow")
     add = fit.add_argument_group("model").add_argument
     add("-r", "--response", required=True, metavar="COLUMN", help="the column to explain")
-    kinds = "ols, lasso, spline, local, gp or svem; give several to compare them"
+    kinds = "such as ols, lasso, spline, local, gp or svem; give several to compare them"
     add("-m", "--model", required=True, action="append", metavar="KIND", help=kinds)
     add("-o", "--option", **_repeated(_field, action=_ModelOption), help="an option of the --model before it")
     add("--folds", type=_value, metavar="N", help="folds of cross-validation, or loo")

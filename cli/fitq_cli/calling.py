@@ -85,7 +85,7 @@ def _exit_code(error: Exception) -> int:
 def run(arguments: Namespace) -> None:
     warnings.showwarning = lambda message, *_, **__: output.say(f"warning: {message}")
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(errors="backslashreplace", write_through=False)  # whatever PYTHONUNBUFFERED says
     # As Ctrl-C does, these cancel the job and stop a temporary service.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:

@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from datetime import datetime
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -26,20 +26,18 @@ def say(message: object) -> None:
 
 def _csv_cell(value: Any) -> Any:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    if isinstance(value, bool):
-        return str(value).lower()
     return FORMULA.sub(r"\1'", value.replace("\r", "\n")) if isinstance(value, str) else value
 
 
 def _write_csv(path: Path | None, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
     with path.open("w", encoding="utf-8", newline="") if path else nullcontext(sys.stdout) as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows(map(_csv_cell, row) for row in rows)
+        csv.writer(file, lineterminator="\n").writerows(chain([header], rows))
 
 
 def write_predictions(predictions: Mapping[str, Any], path: Path | None) -> None:
     columns = {name: values for name, values in predictions.items() if name != "draws"}
+    if "extrapolated" in columns:
+        columns["extrapolated"] = map({True: "true", False: "false"}.get, columns["extrapolated"])
     columns |= {f"draw_{number}": draw for number, draw in enumerate(predictions.get("draws", ()), 1)}
     _write_csv(path, ["row", *columns], zip(count(1), *columns.values()))
 
@@ -52,7 +50,7 @@ def save_parts(job: Job, arguments: Namespace) -> None:
     if arguments.coefficients:
         if not (terms := job.result.get("coefficients")):
             raise ValueError("this result has no table of terms; leave out --coefficients")
-        _write_csv(arguments.coefficients, terms[0], (term.values() for term in terms))
+        _write_csv(arguments.coefficients, terms[0], (map(_csv_cell, term.values()) for term in terms))
     if arguments.plots:
         arguments.plots.mkdir(parents=True, exist_ok=True)
         for name in job.plots:
