@@ -73,7 +73,10 @@ def rounded(text):
 
 
 def test_no_block_escapes():
-    assert {language for page in PAGES for language, _ in fenced(page)} <= LANGUAGES
+    for page in PAGES:
+        # test_adding_a_kind.py runs that page's files.
+        others = [each for each, _ in fenced(page) if not (page.stem == "adding-a-kind" and " file=" in each)]
+        assert set(others) <= LANGUAGES, page.name
     lines = [line for page in PAGES for text in blocks(page, NOT_RUN) for line in text.splitlines()]
     assert {line.partition("#")[0].strip() for line in lines} == COMMANDS_NOT_RUN
 
