@@ -150,3 +150,11 @@ def test_more_terms_than_rows_and_a_constant_response_have_nulls_with_their_warn
 def test_a_first_level_is_dropped_only_where_another_term_stands_for_it(model, terms):
     columns = {"x": list(range(8)), "g": list("abbaabab"), "y": np.cos(np.arange(8)).tolist()}
     assert list(estimates(fit_columns(columns, {"kind": "ols", **model}))) == terms
+
+
+def test_leaving_each_of_many_rows_out_of_a_mean_scores_every_fold():
+    n = 25_001
+    y = np.random.default_rng(7).standard_normal(n)
+    folds = ols(np.ones((n, 1)), y, {"cv": {"folds": "loo"}})["cv"]["folds"]
+    assert [(fold["fold"], fold["rows"]) for fold in folds] == [(number, 1) for number in range(1, n + 1)]
+    assert_allclose([fold["error"] for fold in folds], ((y - y.mean()) * n / (n - 1)) ** 2, atol=1e-12)

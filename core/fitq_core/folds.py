@@ -1,9 +1,10 @@
 """Each row's fold."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 from numpy.random import Generator
 
 from fitq_core.arrays import Flags, Floats, Ints
@@ -13,7 +14,9 @@ from fitq_core.predictors.base import Predictor
 from fitq_core.solvers.shuffle import balance, deal
 from fitq_schemas.options import ColumnFolds, CrossValidation, TimeFolds
 from fitq_schemas.problems import Refusal
-from fitq_schemas.results import CrossValidationResult, FoldScore
+from fitq_schemas.results import FoldScore
+
+SCORES_AT_ONCE = 10_000
 
 
 class Folds(NamedTuple):
@@ -43,14 +46,20 @@ class Folds(NamedTuple):
             predictions[held_out] = fit(design.take(training)).means(design.take(held_out).blocks())
         return predictions
 
-    def report(self, errors: Floats, with_assignments: bool) -> CrossValidationResult:
-        pairs = enumerate(zip(self.totals().tolist(), errors.tolist(), strict=True), 1)
-        scores: list[FoldScore] = [{"fold": fold, "rows": rows, "error": error} for fold, (rows, error) in pairs]
-        for score, value in zip(scores, self.values or (), strict=False):
+    def _scores(self, first: int, rows: Floats, errors: Floats) -> list[FoldScore]:
+        some = slice(first, first + SCORES_AT_ONCE)
+        pairs = enumerate(zip(rows[some].tolist(), errors[some].tolist(), strict=True), first + 1)
+        scores: list[FoldScore] = [{"fold": fold, "rows": count, "error": error} for fold, (count, error) in pairs]
+        for score, value in zip(scores, (self.values or ())[some], strict=False):
             score["value"] = value
-        if with_assignments:
-            return {"folds": scores, "assignments": (self.assignments + 1).tolist()}
-        return {"folds": scores}
+        return scores
+
+    def report(self, errors: Floats, with_assignments: bool) -> dict[str, Any]:
+        """The result's `cv`. Its folds are JSON already, as a dict for each of a million would outweigh the table."""
+        rows = self.totals()
+        parts = (orjson.dumps(self._scores(first, rows, errors))[1:-1] for first in range(0, self.size, SCORES_AT_ONCE))
+        report = {"folds": orjson.Fragment(b"[%b]" % b",".join(parts))}
+        return report | ({"assignments": self.assignments + 1} if with_assignments else {})
 
 
 def assign_folds(cv: CrossValidation | None, design: Design, rng: Generator) -> Folds:
