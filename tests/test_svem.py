@@ -15,6 +15,7 @@ from tests.experiments import (
     as_columns,
     central_composite,
     latin_hypercube,
+    quadratic,
     reference_problems,
     response,
     screening,
@@ -261,3 +262,15 @@ def test_repeating_the_seed_shows_the_monte_carlo_error_of_the_mean():
     batch = in_process(SCREENING, {"task": "monte_carlo", "repetitions": 100, "model": {"kind": "svem"}})()
     assert warning_codes(batch) == {"not_confidence_limits"}
     assert_allclose(values(batch, "sd"), values(svem(SCREENING, {"samples": 5000}), "sd") / 200**0.5, rtol=0.3)
+
+
+@both_learners
+def test_a_size_limit_that_holds_back_a_dense_truth_is_reported(learner):
+    x, model = central_composite(), {"terms": "quadratic", "learner": learner, "samples": 50}
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        dense, sparse = 10 * rng.choice([-1, 1], 20), 10.0**seed * (rng.permutation(20) < 5)
+        dense, sparse = (as_columns(x, quadratic(x) @ b + rng.standard_normal(29)) for b in (dense, sparse))
+        assert warning_codes(svem(dense, model)) == {"size_limited"}
+        assert not warning_codes(svem(dense, model | {"objective": "wsse"}))
+        assert not warning_codes(svem(sparse, model))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import fdtri
 
 from fitq_core.arrays import Floats, Ints
 from fitq_core.design import Design
@@ -25,6 +26,12 @@ TALL_GRID, WIDE_GRID = np.geomspace(1, 1e-4, 500), np.geomspace(1, 1e-2, 500)
 FEWEST_TO_DEBIAS = 10
 # Fitted values with less than this share of the response's variance are constant.
 CONSTANT_FIT = 1e-20
+# The size limit is about half the runs. It may bind once the terms are more than this share of them.
+NEAR_SIZE_LIMIT = 1 / 3
+# With fewer runs than these beyond the terms, least squares neither shows the noise nor predicts well.
+FEWEST_SPARE_RUNS = 5
+# A misfit counts from this quantile of the F distribution, and from this share of the response's variance.
+MISFIT_LEVEL, SMALL_MISFIT = 0.95, 1e-4
 
 
 def fit(spec: Svem, design: Design, rng: Generator) -> Fit:
@@ -79,6 +86,8 @@ def fit(spec: Svem, design: Design, rng: Generator) -> Fit:
 
     warnings = _column_warnings(spec, design, order, found, kept[~independent[1:]])
     warnings |= _fit_warnings(spec, design, learner, ensemble, y_sd, line is not None)
+    if spec.objective != "wsse" and NEAR_SIZE_LIMIT * n < learner.rank <= n - FEWEST_SPARE_RUNS:
+        warnings |= _size_limit_warning(spec, runs.x[:-1][independent], runs.x[-1], fitted, weights)
     return Fit(summary, predictor, details, warnings, terms, estimates)
 
 
@@ -99,7 +108,7 @@ def _forced_first(spec: Svem, design: Design) -> tuple[Ints, int]:
 
 
 def _factors(spec: Svem, design: Design, kept: Ints, forced: int) -> Ints:
-    """The sets of columns that enter together, as `stepwise.forward_path` wants them."""
+    """The sets of columns that enter together, as `forward_path` wants them."""
     rows, first, end = [], forced, 0
     if spec.learner == "forward" and design.layout.levels:
         for _, columns in groupby(kept[forced - 1 :].tolist(), design.products.__getitem__):
@@ -184,3 +193,19 @@ def _fit_warnings(
             "remove those terms"
         )
     return found
+
+
+def _size_limit_warning(spec: Svem, x: Floats, y: Floats, fitted: Floats, weights: Floats) -> dict[str, str]:
+    """Least squares on all k terms misses the truth by k noise variances. Is the ensemble much further from it?"""
+    (k, n), roots = x.shape, np.sqrt(weights)
+    full = np.linalg.lstsq((x * roots).T, y * roots)[0] @ x
+    noise, misfit = weights @ (y - full) ** 2 / (n - k), weights @ (fitted - full) ** 2 / k
+    if misfit <= max(fdtri(k, n - k, MISFIT_LEVEL) * noise, SMALL_MISFIT):
+        return {}
+    return {
+        "size_limited": (
+            f'"{spec.objective}" holds each member to about {n // 2:,} terms or fewer, and more of them matter: '
+            "least squares on all terms fits far better than noise can explain; "
+            'set "objective": "wsse", or use the kind "ols"'
+        )
+    }

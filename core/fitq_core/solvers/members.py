@@ -12,8 +12,8 @@ from numba.extending import register_jitable
 from fitq_core.arrays import Flags, Floats, Ints
 from fitq_core.solvers import blas
 from fitq_core.solvers.compiled import inner, kernel
-from fitq_core.solvers.knots import lasso_path
-from fitq_core.solvers.stepwise import forward_path
+from fitq_core.solvers.forward_selection import forward_path
+from fitq_core.solvers.lasso_knots import lasso_path
 from fitq_core.solvers.sweeps import ROWS_AT_ONCE, TIE, Path, Tableau, empty_path, empty_tableau, enter_each, restart
 
 WAIC, WBIC, WSSE = range(3)
@@ -28,7 +28,7 @@ class Learner(NamedTuple):
     objective: int
     forced: int
     rank: int
-    factors: Ints  # see `stepwise.forward_path`
+    factors: Ints  # see `forward_path`
     grid: Floats  # the lasso's lambdas as shares of the largest; empty for forward selection
 
 
