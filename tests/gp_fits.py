@@ -60,10 +60,14 @@ def covariance(a, b, model):
 
 def dense(x, y, weights, model, new):
     """The log marginal likelihood, and the posterior's mean and covariance at `new`."""
+    pairs = (x, x), (x, new), (new, new)
+    return conditioned(*(covariance(*pair, model) for pair in pairs), y, weights, model["noise_sd"])
+
+
+def conditioned(own, cross, prior, y, weights, noise_sd):
     weights = np.ones(y.size) if weights is None else weights / weights.mean()
     level = np.average(y, weights=weights)
-    full = covariance(x, x, model) + np.diag(model["noise_sd"] ** 2 / weights)
-    cross = covariance(x, new, model)
+    full = own + np.diag(noise_sd**2 / weights)
     solved = np.linalg.solve(full, np.column_stack([y - level, cross]))
     likelihood = -((y - level) @ solved[:, 0] + np.linalg.slogdet(full)[1] + y.size * np.log(2 * np.pi)) / 2
-    return likelihood, level + cross.T @ solved[:, 0], covariance(new, new, model) - cross.T @ solved[:, 1:]
+    return likelihood, level + cross.T @ solved[:, 0], prior - cross.T @ solved[:, 1:]

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from fitq_core.solvers import gp_blocks, gp_inducing
+from fitq_core.solvers.gp_partition import Partition
 from tests.fitting import fit_columns, warning_codes
-from tests.gp_fits import KERNELS, Process, covariance, dense
+from tests.gp_fits import KERNELS, Process, conditioned, covariance, dense
 
 REFERENCE = json.loads((Path(__file__).parent / "reference" / "gp.json").read_text())
 OWN = {"rational_quadratic": {"shape": 0.7}, "periodic": {"period": 0.6}}
@@ -155,17 +157,49 @@ def test_many_rows_switch_to_inducing_points_and_find_the_truth():
     assert_allclose(fit.predict(x[-2:])["mean"], y.mean() + (y[-2:] - y.mean()) / 1.01, atol=1e-6)
 
 
-def test_too_few_inducing_points_are_reported_with_what_they_miss():
-    x, y, _, _ = sample("matern12", "random", 300)
-    fit = Process(x, y, **fixed("matern12"), method="inducing_points", inducing_points=20)
-    points, report = fit.fitted.predictor.points, fit.result["approximation"]
-    cross, own = covariance(points, x, fixed("matern12")), covariance(points, points, fixed("matern12"))
-    missed = 1.5**2 - (cross * np.linalg.solve(own, cross)).sum(axis=0)
+@pytest.mark.parametrize("kept_cells", [0, 10**6])
+@pytest.mark.parametrize(("kernel", "layout"), [("matern12", "weighted"), ("matern52", "tied"), ("periodic", "random")])
+def test_blocks_agree_with_the_dense_formulas_of_their_model(kernel, layout, kept_cells, monkeypatch):
+    """Its covariance is the kernel's within a block, and what the inducing points explain between blocks."""
+    monkeypatch.setattr(gp_inducing, "BLOCK_RANGE", (25, 25))
+    monkeypatch.setattr(gp_blocks, "KEPT_CELLS", kept_cells)
+    (x, y, weights, new), model = sample(kernel, layout, 130), fixed(kernel)
+    fit = Process(x, y, weights, **model, method="inducing_points", inducing_points=5)
+    predictor, report, every = fit.fitted.predictor, fit.result["approximation"], np.hstack([x, new])
+    block, planes = np.empty(137), Partition(predictor.blocks["normals"], predictor.blocks["cuts"])
+    for number, places in planes.groups(predictor._correlation.embed(every)):
+        block[places] = number
+    cross, own = covariance(predictor.points, every, model), covariance(predictor.points, predictor.points, model)
+    explained = cross.T @ np.linalg.solve(own, cross)
+    prior = np.where(block[:, None] == block, covariance(every, every, model), explained)
+    likelihood, mean, posterior = conditioned(prior[:130, :130], prior[:130], prior, y, weights, 0.3)
+
+    assert (report["inducing_points"], report["blocks"]) == (5, -(-np.unique(x, axis=1).shape[1] // 25))
+    assert fit.likelihood == pytest.approx(likelihood)
+    assert fit.summary["mse"] == pytest.approx(np.average((y - mean[:130]) ** 2, weights=weights))
+    assert_allclose([predictor.mean(every), fit.predict(every)["mean"]], [mean, mean], atol=1e-8)
+    assert_allclose(fit.predict(every)["std_error"] ** 2, posterior.diagonal(), atol=1e-8)
+    root = predictor.covariance_root(every)
+    assert_allclose(root @ root.T, posterior, atol=1e-7)
+    missed = 1.5**2 - explained.diagonal()[:130]
+    assert report["likelihood_gap"] == pytest.approx(np.average(missed, weights=weights) * 130 / (2 * 0.3**2))
     assert "coarse_approximation" in warning_codes(fit.result)
-    assert report["inducing_points"] == 20
-    assert report["unexplained_sd"] == pytest.approx(missed.mean() ** 0.5)
-    assert report["likelihood_gap"] == pytest.approx(missed.sum() / (2 * 0.3**2))
-    assert report["share_of_variance"] == pytest.approx(missed.sum() / (fit.predict(x)["std_error"] ** 2).sum())
+
+
+def test_many_noise_free_rows_on_a_grid_are_each_found_in_their_block():
+    x = np.indices((2, 30, 21)).reshape(3, -1)
+    y = np.random.default_rng(0).standard_normal(x.shape[1])
+    model = {"length_scale": 0.7, "signal_sd": 1, "noise_sd": 0, "method": "inducing_points", "inducing_points": 20}
+    assert_allclose(Process(x, y, **model).predict(x)["mean"], y, atol=1e-7)
+
+
+def test_many_rows_keep_detail_that_neither_a_thinned_sample_nor_inducing_points_can_see():
+    x = np.arange(6_000.0)
+    truth = 3 * np.sin(x / 900) + np.sin(x / 2)
+    y = truth + 0.1 * np.random.default_rng(0).standard_normal(x.size)
+    fit = Process(x, y, kernel="squared_exponential", inducing_points=100)
+    assert fit.summary["noise_sd"] == pytest.approx(0.1, rel=0.1)
+    assert np.std(fit.predict(x[::7])["mean"] - truth[::7]) < 0.07
 
 
 def test_finds_a_short_scale_in_one_column_of_several():

@@ -47,7 +47,7 @@ class Gp(Model):
     method: Literal["auto", "exact", "inducing_points"] = "auto"
     """`auto` is exact up to 5,000 distinct rows."""
     inducing_points: Annotated[int, Field(ge=1, le=3_000)] | None = None
-    """The most that an approximate fit may use. By default 2,000, and fewer beyond 50,000 distinct rows."""
+    """The most that an approximate fit may use. By default 1,000, and fewer beyond 20,000 distinct rows."""
 
     @property
     def expansion(self) -> Expansion:
@@ -100,6 +100,7 @@ class Approximation(TypedDict):
     """What the inducing points leave out. In an exact fit the last three would be 0."""
 
     inducing_points: int
+    blocks: NotRequired[int]
     hyperparameter_rows: int
     unexplained_sd: float
     share_of_variance: float

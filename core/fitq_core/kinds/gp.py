@@ -12,9 +12,9 @@ from fitq_core.arrays import Floats, Ints
 from fitq_core.design import Design
 from fitq_core.kinds.base import Fit, scores
 from fitq_core.predictors import gp as predictors
-from fitq_core.solvers import gp_posterior
+from fitq_core.solvers import gp_inducing, gp_posterior
 from fitq_core.solvers.gp_descent import Optimum
-from fitq_core.solvers.gp_observations import JITTER, Observations, loss
+from fitq_core.solvers.gp_observations import JITTER, Observations, loss, within_points
 from fitq_core.solvers.gp_posterior import Posterior
 from fitq_core.solvers.gp_search import search, shuffled
 from fitq_core.solvers.gp_space import PERIOD, RATIO, SHAPE, Given, Space
@@ -25,8 +25,8 @@ WARM_UPS: list[tuple[int, int, dict[str, Any]]] = [(12, 1, {"model": {"kind": "g
 
 EXACT_POINTS = 5_000
 # By default, points times inducing points squared stays under this, as far as the range allows.
-INDUCING_WORK, INDUCING_RANGE = 2e11, (300, 2_000)
-COARSE_SHARE = 0.2
+INDUCING_WORK, INDUCING_RANGE = 2e10, (300, 1_000)
+CHECKED_ROWS, COARSE_SHARE = 300, 0.2
 OWN_OPTIONS = {"rational_quadratic": ("shape", SHAPE), "periodic": ("period", PERIOD)}
 
 
@@ -70,7 +70,8 @@ def fit(spec: Gp, design: Design, rng: Generator) -> Fit:
         noise_sd**2, None, spec.kernel, kernel.origin, kernel.lengths, kernel.shape, kernel.period, level, signal_sd,
         posterior.points, posterior.diagonal, posterior.weights,
         None if precision is None else lapack.dtrttp(precision, uplo="L")[0],
-    ).with_factors(posterior.factor, precision)  # fmt: skip
+        None if posterior.blocks is None else posterior.blocks.plain(),
+    ).with_factors(posterior)  # fmt: skip
 
     known = np.where(np.isinf(values), np.nan, values)
     known[space.free] = np.nan if is_flat else known[space.free]
@@ -148,7 +149,7 @@ def _solve(spec: Gp, space: Space, data: Observations, is_exact: bool, search_fo
         posterior = gp_posterior.exact(kernel, data, ratio, matrix, is_factor)
     else:
         most = spec.inducing_points or int(np.clip((INDUCING_WORK / data.size) ** 0.5, *INDUCING_RANGE))
-        posterior = gp_posterior.approximate(kernel, data, ratio, most)
+        posterior = gp_inducing.approximate(kernel, data, ratio, most)
     if not np.isfinite(posterior.quadratic + posterior.log_determinant):
         raise _no_likelihood()
     return _Solution(optimum, values, posterior, searched_rows)
@@ -164,7 +165,8 @@ def _variance_and_likelihood(
 ) -> tuple[float, float | None]:
     """The signal variance, and the log density of all rows; without noise, of the distinct ones."""
     ratio, posterior = float(solution.values[RATIO]), solution.posterior
-    rows, (quadratic, determinant) = data.rows if ratio else data.size, data.within_points(ratio)
+    rows = data.rows if ratio else data.size
+    quadratic, determinant = within_points(float(data.scatter.sum()), data.rows - data.size, ratio)
     quadratic += posterior.quadratic
     determinant += posterior.log_determinant
     if ratio:
@@ -176,13 +178,14 @@ def _variance_and_likelihood(
 def _approximation(data: Observations, solution: _Solution, predictor: predictors.Gp) -> Approximation:
     unexplained, ratio = solution.posterior.unexplained, float(solution.values[RATIO])
     assert unexplained is not None
-    sample = shuffled(data.size)[:300]
-    variance = np.square(predictor.mean_and_std_error(data.x[:, sample])[1] / predictor.signal_sd).sum()
+    _, beyond, within = predictor.mean_and_variances(data.x[:, shuffled(data.size)[:CHECKED_ROWS]])
+    blocks = solution.posterior.blocks
     return {
         "inducing_points": predictor.weights.size,
+        "blocks": 0 if blocks is None else blocks.cuts.size,
         "hyperparameter_rows": solution.searched_rows,
         "unexplained_sd": predictor.signal_sd * float(unexplained.mean()) ** 0.5,
-        "share_of_variance": float(unexplained[sample].sum() / max(variance, gp_posterior.RESOLUTION * sample.size)),
+        "share_of_variance": float(beyond.mean() / max((beyond + within).mean(), gp_inducing.RESOLUTION)),
         "likelihood_gap": float(data.weights @ unexplained) / (2 * ratio) if ratio else None,
     }
 
@@ -234,7 +237,8 @@ def _posterior_warnings(data: Observations, solution: _Solution, approximation: 
         if share > COARSE_SHARE:
             found["coarse_approximation"] = (
                 f"the inducing points miss detail with an sd of {approximation['unexplained_sd']:.3g}, which makes up "
-                f'{share:.0%} of the variance behind std_error; raise "inducing_points", choose a smoother kernel, '
-                f'or set "method": "exact" for up to {MOST_EXACT_POINTS:,} rows'
+                f"{share:.0%} of the variance behind std_error; only rows of one block share that detail, so near the "
+                "borders of blocks predictions are less precise and may jump; if that matters, raise "
+                f'"inducing_points", or set "method": "exact" for up to {MOST_EXACT_POINTS:,} rows'
             )
     return found

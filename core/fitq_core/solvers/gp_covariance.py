@@ -3,23 +3,25 @@
 With r^2 = sum(((x - x') / length)^2), a kernel is a function k(r), and its slope is -k'(r) / r.
 """
 
-from dataclasses import dataclass
 from math import factorial, log, log1p, sqrt
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from fitq_core.arrays import Floats
+from fitq_core.arrays import Floats, Ints
 from fitq_core.solvers.compiled import inner, kernel
+from fitq_core.solvers.gp_observations import JITTER
 
 # The periodic kernel is the squared exponential of points on a circle.
 FAMILIES = {"squared_exponential": 0, "periodic": 0, "matern12": 1, "matern32": 3, "matern52": 5}
 RATIONAL = FAMILIES["rational_quadratic"] = 2
 # Correlations below exp(-FAR) become 0, as subnormal numbers would slow the factorisation.
 FAR = 100.0
-BLOCK_CELLS = 2**20
+CELLS_AT_ONCE = 2**20
 _TAYLOR = tuple(1 / factorial(power) for power in range(13, -1, -1))
 _LOG_2 = log(2)
+_NO_DIAGONAL = np.empty(0)
 
 
 @inner
@@ -78,42 +80,48 @@ def _row(family: int, shape: float, point: Floats, z: Floats, first: int, out: F
 
 
 @kernel
-def _fill(family: int, shape: float, rows: Floats, columns: Floats, out: Floats, upper_only: bool) -> None:
+def _fill(family: int, shape: float, rows: Floats, columns: Floats, diagonal: Floats, out: Floats) -> None:
+    """With a `diagonal` to add, only the upper triangle."""
     work = np.empty((2, columns.shape[1]))
     for i in range(rows.shape[1]):
-        first = i if upper_only else 0
+        first = i if diagonal.size else 0
         _row(family, shape, rows[:, i], columns, first, out[i][first:], work)
+        if diagonal.size:
+            out[i, i] = 1 + diagonal[i]
 
 
 @kernel
 def _derivatives(
-    family: int, shape: float, z: Floats, left: Floats, right: Floats, inverse: Floats, a: Floats, u: Floats
-) -> Floats:
+    family: int, shape: float, z: Floats, left: Floats, right: Floats, inverse: Floats, a: Floats, slots: Ints,
+    traces: Floats, u: Floats,
+) -> None:  # fmt: skip
+    """Pair q of `left` and `right` adds to the place slots[q], and the shape to slots[-1], unless that is negative."""
     n, pairs = z.shape[1], left.shape[0]
-    traces, values, work = np.zeros(pairs + 1), np.empty(n), np.empty((2, n))
+    values, work = np.empty(n), np.empty((2, n))
     slope, change = work[0], work[1]
     for i in range(n - 1):
         first, size = i + 1, n - i - 1
         _row(family, shape, z[:, i], z, first, values[:size], work)
         inverse_row, later, own = inverse[i][first:], a[first:], a[i]
         # The shape's turn comes first, while its derivatives are still in `change`.
-        for q in range(pairs if family == RATIONAL else pairs - 1, -1, -1):
+        for q in range(pairs, -1, -1):
+            slot = slots[q if q < pairs else slots.size - 1]
+            if slot < 0:
+                continue
             if q < pairs:
                 lefts, rights, left_at, right_at = left[q][first:], right[q][first:], left[q, i], right[q, i]
                 for j in range(size):
                     change[j] = slope[j] * (lefts[j] - left_at) * (rights[j] - right_at)
-            trace, product, target = 0.0, 0.0, u[q][first:]
+            trace, product, target = 0.0, 0.0, u[slot][first:]
             for j in range(size):
                 trace += change[j] * inverse_row[j]
                 product += change[j] * later[j]
                 target[j] += change[j] * own
-            traces[q] += 2 * trace
-            u[q, i] += product
-    return traces
+            traces[slot] += 2 * trace
+            u[slot, i] += product
 
 
-@dataclass(frozen=True)
-class Correlation:
+class Correlation(NamedTuple):
     """A kernel with its hyperparameters. Its methods take points that `embed` has scaled."""
 
     name: str
@@ -134,39 +142,51 @@ class Correlation:
 
     def between(self, rows: Floats, columns: Floats) -> Floats:
         out = np.empty((rows.shape[1], columns.shape[1]))
-        _fill(FAMILIES[self.name], self.shape, np.ascontiguousarray(rows), np.ascontiguousarray(columns), out, False)
+        rows, columns = np.ascontiguousarray(rows), np.ascontiguousarray(columns)
+        _fill(FAMILIES[self.name], self.shape, rows, columns, _NO_DIAGONAL, out)
         return out
 
-    def factor(self, z: Floats, diagonal: Floats, out: Floats) -> bool:
-        """Put L, with L L' = k(z, z) + diag(diagonal), in the lower triangle of a column-major `out`, if it exists."""
-        _fill(FAMILIES[self.name], self.shape, z, z, out.T, True)
-        np.fill_diagonal(out, 1 + diagonal)
+    def factor(self, z: Floats, diagonal: Floats, out: Floats, explained: Floats | None = None) -> bool:
+        """Factorise k(z, z) + diag(diagonal) - explained @ explained', if that can be done.
+
+        The factor takes the lower triangle of `out`, which is column-major.
+        """
+        _fill(FAMILIES[self.name], self.shape, z, z, diagonal, out.T)
+        if explained is not None:
+            blas.dsyrk(-1.0, explained.T, beta=1.0, c=out, trans=1, lower=1, overwrite_c=1)
         return not lapack.dpotrf(out, lower=1, clean=0, overwrite_a=1)[1]
 
     def times(self, new: Floats, z: Floats, vector: Floats) -> Floats:
         """k(new, z) @ vector, without the whole matrix."""
-        parts = (self.between(new[:, some], z) @ vector for some in blocks(new.shape[1], vector.size, 2**15))
+        parts = (self.between(new[:, some], z) @ vector for some in slices(new.shape[1], vector.size, 2**15))
         return np.concatenate([np.empty(0), *parts])
 
-    def derivatives(self, x: Floats, z: Floats, inverse: Floats, a: Floats) -> tuple[Floats, Floats]:
-        """tr(inverse @ D) and D @ a, for the derivative D of k(z, z) in each of these logarithms:
+    def add_derivatives(
+        self, x: Floats, z: Floats, inverse: Floats, a: Floats, slots: Ints, traces: Floats, u: Floats
+    ) -> None:
+        """Add tr(inverse @ D) to `traces` and D @ a to `u`, for derivatives D of k(z, z) in logarithms.
 
-        every term's length, the period, and the shape. `inverse` is a lower triangle, as `factor` gives.
+        `slots` has the place, or -1, of every term's length, the period and the shape. `inverse` is a lower triangle.
         """
-        terms, left, right = len(x), z, z
+        left, right = z, z
         if self.name == "periodic":
             left, right = np.vstack([z, z]), np.vstack([z, self._angles(x) * [-z[1], z[0]]])
-        u = np.zeros((len(left) + 1, a.size))
-        traces = _derivatives(FAMILIES[self.name], self.shape, z, left, right, inverse.T, a, u)
-        if self.name == "periodic":
-            return np.add.reduceat(traces, [0, 2, 4]), np.add.reduceat(u, [0, 2, 4])
-        order = [*range(terms + 1), terms]
-        traces, u = traces[order], u[order]
-        traces[terms] = u[terms] = 0
-        return traces, u
+            slots = slots[[0, 0, 1, 1, 2]]
+        _derivatives(FAMILIES[self.name], self.shape, z, left, right, inverse.T, a, slots, traces, u)
 
 
-def blocks(count: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
+def factorise(
+    correlation: Correlation, z: Floats, diagonal: Floats, room: Floats | None = None, explained: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """What `Correlation.factor` gives, and the diagonal, which is raised if there is no factor."""
+    room = np.zeros((diagonal.size, diagonal.size), order="F") if room is None else room
+    jitter = JITTER
+    while not correlation.factor(z, diagonal, room, explained) and jitter < 1:
+        diagonal, jitter = np.maximum(diagonal, jitter), 10 * jitter
+    return room, diagonal
+
+
+def slices(count: int, width: int, cells: int = CELLS_AT_ONCE) -> list[slice]:
     step = max(cells // max(width, 1), 1)
     return [slice(first, first + step) for first in range(0, count, step)]
 
@@ -183,5 +203,10 @@ def solve(factor: Floats, vector: Floats) -> Floats:
     return solved
 
 
+def squares(rows: Floats) -> Floats:
+    """Each row's squared length."""
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))
+
+
 def log_determinant(factor: Floats) -> float:
-    return 2 * float(np.log(factor.diagonal()).sum())
+    return 2 * float(np.add.reduce(np.log(factor.diagonal())))

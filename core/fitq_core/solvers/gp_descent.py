@@ -1,12 +1,13 @@
 """Newton's method within bounds, for a likelihood whose gradient costs three times its value."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from fitq_core.arrays import Floats
+from fitq_core.arrays import Flags, Floats
+from fitq_core.solvers import blas
+from fitq_core.solvers.compiled import inner, kernel
 from fitq_core.solvers.gp_likelihood import Likelihood
 
 FIRST_STEP, LONGEST_STEP = 1.5, 3.0
@@ -23,36 +24,74 @@ class Optimum(NamedTuple):
     converged: bool = True
 
 
-def _newton_step(gradient: Floats, curvature: Floats, least: Floats, most: Floats) -> Floats:
-    """Nearly the least point of the quadratic model within these limits."""
-    step, moving = np.zeros(gradient.size), np.ones(gradient.size, bool)
-    # The ridge keeps each step short where the likelihood is flat, without holding back the others.
-    ridge = np.maximum(np.abs(gradient) / FIRST_STEP - curvature.diagonal(), 0) + 1e-9 * curvature.diagonal() + 1e-12
-    moving &= ~((gradient > 0) & (least >= 0) | (gradient < 0) & (most <= 0))
-    damped = curvature + np.diag(np.abs(ridge))
-    while moving.any() and np.isfinite(damped).all() and np.isfinite(step).all():
-        pull = gradient[moving] + damped[moving][:, ~moving] @ step[~moving]
-        wanted = step.copy()
-        wanted[moving] = -np.linalg.lstsq(damped[moving][:, moving], pull, rcond=1e-15)[0]
-        inside = np.clip(wanted, least, most)
-        if not (blocked := np.flatnonzero(inside != wanted)).size:
-            return wanted
+@inner
+def _least_point(gradient: Floats, curvature: Floats, is_held: Flags, point: Floats) -> bool:
+    """Move what is not held to the least point of the quadratic model, if it has one."""
+    size = gradient.size
+    system, pull = np.zeros((size, size)), np.zeros(size)
+    for share in (1e-9, 1e-6, 1e-3, 1.0):
+        for i in range(size):
+            pull[i] = point[i] if is_held[i] else -gradient[i]
+            for j in range(size):
+                system[i, j] = 0.0 if is_held[i] or is_held[j] else curvature[i, j]
+                pull[i] -= curvature[i, j] * point[j] if is_held[j] and not is_held[i] else 0.0
+            # The floor keeps each step short where the likelihood is flat, without holding back the others.
+            bend = max(abs(curvature[i, i]), abs(gradient[i]) / FIRST_STEP)
+            system[i, i] = 1.0 if is_held[i] else bend * (1 + share) + 1e-12
+        if blas.cholesky(system, size):
+            blas.solve_upper(system, size, pull, True)
+            blas.solve_upper(system, size, pull, False)
+            for i in range(size):
+                point[i] = pull[i]
+            return True
+    return False
+
+
+@kernel
+def _newton_step(
+    theta: Floats, gradient: Floats, curvature: Floats, lower: Floats, upper: Floats, radius: float
+) -> tuple[Floats, float]:
+    """Nearly the least point of the quadratic model within the bounds and the radius, and how far away it is."""
+    size = theta.size
+    step, wanted, limits, is_held = np.zeros(size), np.zeros(size), np.zeros((2, size)), np.zeros(size, np.bool_)
+    for j in range(size):
+        limits[0, j], limits[1, j] = max(lower[j] - theta[j], -radius), min(upper[j] - theta[j], radius)
+        is_held[j] = limits[0, j] >= 0 if gradient[j] > 0 else gradient[j] < 0 and limits[1, j] <= 0
+    while _least_point(gradient, curvature, is_held, wanted):
         # Go as far as the first limit, and hold that hyperparameter there.
-        shares = (inside - step)[blocked] / (wanted - step)[blocked]
-        first = blocked[shares.argmin()]
-        step += shares.min() * (wanted - step)
-        step = np.clip(step, least, most)
-        step[first], moving[first] = inside[first], False
-    return step
+        share, first = 1.0, -1
+        for j in range(size):
+            inside = min(max(wanted[j], limits[0, j]), limits[1, j])
+            own = 1.0 if is_held[j] or inside == wanted[j] else (inside - step[j]) / (wanted[j] - step[j])
+            if own < share:
+                share, first = own, j
+        for j in range(size):
+            wanted[j] = step[j] = step[j] + share * (wanted[j] - step[j])
+        if first < 0:
+            break
+        is_held[first] = True
+    length = 0.0
+    for j in range(size):
+        wanted[j], length = min(max(theta[j] + step[j], lower[j]), upper[j]), max(length, abs(step[j]))
+        for bound in (lower[j], upper[j]):
+            wanted[j] = bound if abs(wanted[j] - bound) < 1e-12 else wanted[j]
+    return wanted, length
 
 
+@kernel
 def _with_secant(curvature: Floats, step: Floats, change: Floats) -> Floats:
     """The BFGS update, which corrects the average information along the last step."""
-    image = curvature @ step
-    expected, seen = step @ image, step @ change
+    size, expected, seen = step.size, 0.0, 0.0
+    image, corrected = np.zeros(size), np.zeros((size, size))
+    for i in range(size):
+        for j in range(size):
+            image[i] += curvature[i, j] * step[j]
+        expected, seen = expected + step[i] * image[i], seen + step[i] * change[i]
     if not 0 < 0.1 * expected < seen:
         return curvature
-    corrected: Floats = curvature + np.outer(change, change / seen) - np.outer(image, image / expected)
+    for i in range(size):
+        for j in range(size):
+            corrected[i, j] = curvature[i, j] + change[i] * (change[j] / seen) - image[i] * (image[j] / expected)
     return corrected
 
 
@@ -75,11 +114,10 @@ def _advance(
     """A better point within the radius, if there is one; the gain that it promised; and the next radius."""
     space = likelihood.space
     while True:
-        least, most = np.maximum(space.lower - at.theta, -radius), np.minimum(space.upper - at.theta, radius)
-        step = _newton_step(gradient, curvature, least, most)
-        slope, length = float(step @ gradient), float(np.abs(step).max())
-        promised = -slope - float(step @ curvature @ step) / 2
-        theta = np.clip(at.theta + step, space.lower, space.upper)
+        theta, length = _newton_step(at.theta, gradient, curvature, space.lower, space.upper, radius)
+        step = theta - at.theta
+        slope = float(step.dot(gradient))
+        promised = -slope - float(step.dot(curvature).dot(step)) / 2
         if (gain := at.value - (value := likelihood.value(theta))) > 0:
             return Optimum(value, theta), promised, min(2 * radius, LONGEST_STEP) if gain > promised / 4 else length / 2
         if not promised > tolerance or length < 1e-9:
@@ -92,7 +130,8 @@ def _advance(
 
 def descend(likelihood: Likelihood, at: Optimum, tolerance: float, known: Sequence[Optimum] = ()) -> Optimum:
     """Stop when much less than `tolerance` is left to gain, or on nearing an optimum that is known."""
-    path: list[tuple[Floats, Floats]] = []
+    secants: list[tuple[Floats, Floats]] = []
+    previous: tuple[Floats, Floats] | None = None
     radius, last_gain = FIRST_STEP, 0.0
     for _ in range(MOST_STEPS):
         for other in known:
@@ -101,9 +140,11 @@ def descend(likelihood: Likelihood, at: Optimum, tolerance: float, known: Sequen
         gradient, information = likelihood.slopes(at.theta)
         if not np.isfinite(information + gradient).all():
             break
-        path, curvature, before = [*path[-SECANTS:], (at.theta, gradient)], information, at
-        for (theta, slope), (next_theta, next_slope) in pairwise(path):
-            curvature = _with_secant(curvature, next_theta - theta, next_slope - slope)
+        if previous:
+            secants = [*secants[1 - SECANTS :], (at.theta - previous[0], gradient - previous[1])]
+        previous, curvature, before = (at.theta, gradient), information, at
+        for secant in secants:
+            curvature = _with_secant(curvature, *secant)
         at, promised, radius = _advance(likelihood, at, gradient, curvature, radius, tolerance)
         gain = max(promised, before.value - at.value)
         # Where the gains fall fast, the next one can be foreseen.
@@ -115,6 +156,6 @@ def descend(likelihood: Likelihood, at: Optimum, tolerance: float, known: Sequen
                     break
             if reached - at.value < tolerance:
                 return at
-            path, radius = [], FIRST_STEP
+            secants, previous, radius = [], None, FIRST_STEP
         last_gain = gain
     return at._replace(converged=False)

@@ -1,6 +1,7 @@
 """The rows of a Gaussian process, with equal inputs merged: that changes no answer, and shrinks the matrix."""
 
 from dataclasses import dataclass
+from math import log
 from typing import Self
 
 import numpy as np
@@ -51,13 +52,12 @@ class Observations:
             self.x.take(some, axis=1), self.y[some], self.weights[some], self.repeats[some], self.scatter[some]
         )
 
-    def within_points(self, ratio: float) -> tuple[float, float]:
-        """What the merged rows add to y' inv(C) y and to log|C|, at this ratio of noise to signal variance."""
-        if not ratio:
-            return 0.0, 0.0
-        return float(self.scatter.sum()) / ratio, float(self.repeats.sum() * np.log(ratio))
+
+def within_points(scatter: float, repeats: float, ratio: float) -> tuple[float, float]:
+    """What merged rows add to y' inv(C) y and to log|C|, at this ratio of noise to signal variance."""
+    return (scatter / ratio, repeats * log(ratio)) if ratio else (0.0, 0.0)
 
 
 def loss(rows: float, quadratic: float, log_determinant: float, variance: float) -> float:
     """Minus the log density of y under the covariance variance * C."""
-    return 0.5 * float(quadratic / variance + rows * np.log(2 * np.pi * variance) + log_determinant)
+    return 0.5 * float(quadratic / variance + rows * log(2 * np.pi * variance) + log_determinant)

@@ -11,17 +11,20 @@ from fitq_core.arrays import Floats, Ints
 from fitq_core.solvers.gp_descent import NEAR, Optimum, descend
 from fitq_core.solvers.gp_likelihood import Likelihood
 from fitq_core.solvers.gp_observations import Observations
+from fitq_core.solvers.gp_partition import partition
 from fitq_core.solvers.gp_space import Space
 
 FIRST_SAMPLE = 128
 ALL_AT_ONCE = 500
-LARGEST_SCAN = 1_200
+LARGEST_EXPLORED = 1_200
 # In log likelihood: how far behind the best an optimum may be, and still overtake it on more rows.
 MARGIN = 10.0
 ROUNDS = 5
 ROUGH, FINE, FINEST = 0.3, 0.02, 1e-6
-# Where all rows are too many: a thinned sample shows the long scales, and patches of neighbours the short ones.
-SAMPLE, PATCHES, PATCH = 3_000, 6, 200
+RESTARTS = 6
+# Where all rows are too many: a thinned sample shows the long scales, and blocks of neighbours the short ones. Each
+# block is taken given some of the sample, or it would count the long scales again, as if they were its own.
+THINNED, ANCHOR, BLOCK, BLOCKS = 1_000, 150, 250, 24
 
 
 def _value(optimum: Optimum) -> float:
@@ -93,34 +96,58 @@ def _with_short_scales(space: Space, data: Observations, thinned: Ints, optima: 
     return optima + [each for each in short if not known or abs(each.value - known[0].value) > 1]
 
 
-def _sample(space: Space, data: Observations, order: Ints) -> Observations:
-    chosen = np.zeros(data.size, bool)
-    for centre in order[:PATCHES].tolist():
-        chosen[_patch(space, data, centre, PATCH)] = True
-    chosen[order[~chosen[order]][: SAMPLE - chosen.sum()]] = True
-    return data.take(np.flatnonzero(chosen))
+def _with_blocks(space: Space, data: Observations, order: Ints, theta: Floats) -> Likelihood:
+    """Of the thinned sample and of some blocks of the other rows, which are neighbours at these hyperparameters."""
+    anchor, others = order[:ANCHOR], order[THINNED:]
+    planes, places = partition(space.correlation(space.values(theta)).embed(data.x.take(others, axis=1)), BLOCK)
+    members = [others[places[planes.members(block, others.size)]] for block in shuffled(planes.cuts.size)[:BLOCKS]]
+    blocks = [data.take(np.concatenate([anchor, some])) for some in members]
+    return Likelihood(space, data.take(order[:THINNED]), blocks, data.take(anchor))
+
+
+def _is_weak(likelihood: Likelihood, optima: list[Optimum]) -> bool:
+    return not optima or optima[0].value > likelihood.of_pure_noise() - MARGIN
+
+
+def _on_few_rows(likelihood: Likelihood) -> Optimum | None:
+    optima = _explore(likelihood, [], FINE)
+    # A weak signal leaves many peaks, and those with little noise are far from any start that scores well.
+    if _is_weak(likelihood, optima) and not likelihood.space.periodic:
+        starts = [Optimum(likelihood.value(theta), theta) for theta in likelihood.space.scattered(RESTARTS)]
+        optima = _follow(likelihood, starts, FINE, optima)
+    return descend(likelihood, optima[0], FINEST) if optima else None
+
+
+def _advance(likelihood: Likelihood, optima: list[Optimum], is_weak: bool, tolerance: float) -> list[Optimum]:
+    """Follow optima to more rows. A signal that was weak may show only now, so it is looked for again."""
+    starts = _rescored(likelihood, optima)
+    if is_weak and likelihood.points <= LARGEST_EXPLORED:
+        return _explore(likelihood, starts, tolerance)
+    if is_weak and likelihood.data.size <= LARGEST_EXPLORED:
+        starts += _scan(likelihood, likelihood.space.starts(likelihood.data))[:1]
+    return _follow(likelihood, starts, tolerance)
 
 
 def search(space: Space, data: Observations, on_all_rows: bool) -> tuple[Optimum | None, Likelihood]:
     """The best optimum, if any point has a likelihood, and the likelihood that it belongs to."""
     if data.size <= ALL_AT_ONCE:
         likelihood = Likelihood(space, data)
-        optima = _explore(likelihood, [], FINE)
-        return (descend(likelihood, optima[0], FINEST) if optima else None), likelihood
+        return _on_few_rows(likelihood), likelihood
 
-    order = shuffled(data.size)
-    last = data if on_all_rows or data.size <= SAMPLE else _sample(space, data, order)
-    size = first = min(max(FIRST_SAMPLE, 12 * space.free.size), ALL_AT_ONCE // 2)
-    optima, is_blind = [], True
-    while True:
-        is_last = 1.5 * size >= last.size
-        if is_last and not space.periodic:
-            optima = _with_short_scales(space, data, order[:first], optima)
-        likelihood = Likelihood(space, last if is_last else data.take(order[:size]))
-        proceed = _explore if is_blind and likelihood.data.size <= LARGEST_SCAN else _follow
-        optima = proceed(likelihood, _rescored(likelihood, optima), FINE if is_last else ROUGH)
-        if is_last:
-            return (optima[0] if optima else None), likelihood
-        # A weak signal may show only in more rows.
-        is_blind = not optima or optima[0].value > likelihood.of_pure_noise() - MARGIN
-        size *= 3
+    order, first = shuffled(data.size), min(max(FIRST_SAMPLE, 12 * space.free.size), ALL_AT_ONCE // 2)
+    optima: list[Optimum] = []
+    is_weak, uses_blocks = True, data.size > 2 * THINNED
+    for size in (first, 3 * first, THINNED):
+        if 1.5 * size < data.size:
+            likelihood = Likelihood(space, data.take(order[:size]))
+            optima = _advance(likelihood, optima, is_weak, ROUGH)
+            is_weak = _is_weak(likelihood, optima)
+    if not space.periodic:
+        optima = _with_short_scales(space, data, order[:first], optima)
+    if uses_blocks:
+        likelihood = _with_blocks(space, data, order, optima[0].theta if optima else space.typical)
+        optima = _advance(likelihood, optima, is_weak, ROUGH)
+    if on_all_rows or not uses_blocks:
+        likelihood = Likelihood(space, data)
+        optima = _advance(likelihood, optima, is_weak, FINE)
+    return (optima[0] if optima else None), likelihood

@@ -13,6 +13,8 @@ from fitq_core.solvers.gp_observations import JITTER, Observations
 PERIOD, SHAPE, RATIO = -3, -2, -1
 PEAKS = 4
 SHARPENED = 10
+# In logarithms, from the typical values.
+SCATTER, RATIO_SHIFTS = (-3.0, 1.0), (1.2, -1.0)
 MOST_BINS = 2**18
 
 
@@ -60,13 +62,14 @@ class Space:
             values[RATIO] = (noise / (signal or 1)) ** 2
 
         self._fixed, self.free = values, np.flatnonzero(np.isnan(values))
-        self.lower, self.typical, self.upper = np.log(limits[self.free]).T
+        self.lower, self.typical, self.upper = np.log(limits[self.free]).T.copy()
         self.fits_ratio = bool(np.isnan(values[RATIO]))
         # The signal variance is given, or follows from the ratio and the noise, or is profiled out.
         self.is_profiled = signal is None and not noise
         self.is_tied = signal is None and bool(noise)
-        # Sums the derivatives in the terms' lengths, the period, the shape and the ratio into those in theta.
-        self.mixing = 1.0 * (self.free[:, None] == np.concatenate([given.columns, ranges.size + np.arange(3)]))
+        # The place in theta, or -1, of each term's length, of the period and of the shape.
+        places = np.where(np.isnan(values), np.cumsum(np.isnan(values)) - 1, -1)
+        self.slots = places[[*given.columns, PERIOD, SHAPE]]
 
     def _by_column(self, of_terms: Floats) -> Floats:
         largest = np.zeros(self.given.lengths.size)
@@ -136,6 +139,14 @@ class Space:
                 family.append(np.clip(start, self.lower, self.upper))
             families.append(family)
         return families
+
+    def scattered(self, count: int) -> list[Floats]:
+        """Starts with little noise: the first with every length near its column's sd, the others all about that."""
+        shifts = np.random.Generator(np.random.PCG64(0)).uniform(*SCATTER, (count, self.free.size))
+        shifts[0] = -1.25
+        if self.fits_ratio:
+            shifts[:, RATIO] = np.resize(RATIO_SHIFTS, count)
+        return list(np.clip(self.typical + shifts, self.lower, self.upper))
 
     def _periods(self) -> list[float]:
         """The periodogram's highest peaks, and multiples of the highest, which may be only a harmonic."""
