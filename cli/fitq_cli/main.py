@@ -7,9 +7,9 @@ from fitq_cli.arguments import parse
 
 def main() -> None:
     arguments = parse()
+    # httpx would load its own command line, with click and rich, which takes longer than a small fit.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
     if arguments.command in ("fit", "predict", "jobs"):
-        # httpx would load its own command line, with click and rich, which takes longer than a small fit.
-        sys.modules["httpx._main"] = None  # type: ignore[assignment]
         from fitq_cli.calling import run
     else:
         from fitq_cli.serving import run
