@@ -158,6 +158,23 @@ def test_warns_of_correlated_noise(span):
     assert "correlated_residuals" in warning_codes(local(np.arange(1000), noise, {"span": span}))
 
 
+HARD_SIGNALS = {
+    "jump": lambda x: 2.0 * (x > 0.4),
+    "steps": lambda x: np.floor(5 * x) % 2,
+    "eight rows to a cycle": lambda x: np.sin(np.pi / 4 * x.size * x),
+    "chirp": lambda x: np.sin(6 / (x + 0.06)),
+}
+
+
+@pytest.mark.parametrize("n", [100, 300])
+@pytest.mark.parametrize("name", HARD_SIGNALS)
+def test_independent_noise_around_a_hard_signal_is_seldom_called_correlated(name, n):
+    rng, warned = np.random.default_rng(n), 0
+    for x in [np.linspace(0, 1, n), *rng.random((9, n))]:
+        warned += "correlated_residuals" in warning_codes(local(x, HARD_SIGNALS[name](x) + rng.normal(0, 0.05, n), {}))
+    assert warned <= 1
+
+
 @pytest.mark.parametrize(("predictors", "said"), [(["g"], 'categorical "g"'), (["x", "z"], 'given "x", "z"')])
 def test_refuses_all_but_one_numeric_predictor(predictors, said):
     columns = {"x": [1, 2, 3], "z": [3, 1, 2], "g": ["a", "b", "a"], "y": [1, 2, 4]}

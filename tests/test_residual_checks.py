@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from fitq_core.residual_checks import residual_warnings
+from fitq_core.residual_checks import residual_pattern
 
 RUNS = 100
 
@@ -16,7 +16,8 @@ def verdicts(make, n):
     for _ in range(RUNS):
         x, residuals, weights = make(rng, np.sort(rng.random(n)), rng.normal(size=n))
         order = rng.permutation(n)
-        found.update(residual_warnings("x", x[order], residuals[order], (weights * np.ones(n))[order], "").keys())
+        if pattern := residual_pattern(x[order], residuals[order], (weights * np.ones(n))[order]):
+            found[pattern] += 1
     return found
 
 

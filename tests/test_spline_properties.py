@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from fitq_schemas.problems import Refusal
 from tests.dense_spline import DenseFit
 from tests.fitting import warning_codes
 from tests.spline_fitting import fit_and_predict
@@ -57,6 +58,52 @@ def test_the_fit_is_the_dense_formulas(shape, smooths, smooth):
     assert_close([row["estimate"] for row in result["coefficients"]], expected["beta"][:2], 1e-8)
     errors = np.linalg.norm(expected["spread"][:2], axis=1)
     assert [row["std_error"] for row in result["coefficients"]] == pytest.approx(errors)
+
+
+def test_levels_among_numbers_fit_as_their_indicators_do():
+    xs, z, y, w = simulate("random", 2, seed=6)
+    rng = np.random.default_rng(6)
+    g, h, v = rng.integers(0, 9, y.size), rng.integers(0, 3, y.size), rng.normal(size=y.size)
+    table, smooths = (
+        listed(xs, g=g, z=z, h=h, v=v, y=y + g % 3 - h, w=w),
+        [{"column": f"x{j}", "sp": 2} for j in (0, 1)],
+    )
+    result = fit_and_predict(table, {"smooths": smooths}, table, weights="w", categorical=["g", "h"])
+    linear = [*(g == level for level in range(1, 9)), z, h == 1, h == 2, v]
+    dense = DenseFit(xs, linear, np.array(table["y"]), w, of_smooths(result, "knots"))
+    expected = dense.at([2, 2])
+    assert result["summary"]["mse"] == pytest.approx(expected["mse"], rel=1e-9)
+    assert_close([row["estimate"] for row in result["coefficients"]], expected["beta"][:13], 1e-9)
+    assert_close(result["predictions"]["mean"], dense.x @ expected["beta"], 1e-9)
+    assert_close(result["predictions"]["std_error"], np.linalg.norm(dense.x @ expected["spread"], axis=1), 1e-9)
+
+
+@pytest.mark.parametrize("shape", ["random", "outlier"])
+def test_a_large_basis_is_the_dense_formulas(shape):
+    xs, z, y, w = simulate(shape, 1, seed=7, n=400)
+    result = fit(xs, z, y, w, {"k": 60})
+    dense = DenseFit(xs, [z], y, w, of_smooths(result, "knots"))
+    expected = dense.at(of_smooths(result, "sp"))
+    assert result["summary"]["edf"] == pytest.approx(expected["edf"], rel=1e-7)
+    assert_close(result["predictions"]["mean"], dense.x @ expected["beta"], 1e-7)
+
+
+def test_parts_that_cancel_at_a_far_row_are_refused_or_add_up_to_the_fit():
+    smooths, outcomes = [{"column": "x0", "sp": 1e-300}, {"column": "x1", "k": 3}, {"column": "x2"}], set()
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        y = rng.normal(size=100)
+        table = listed([np.append(rng.random(99), 1e12) for _ in range(3)], y=y)
+        try:
+            result = fit_and_predict(table, {"smooths": smooths, "criterion": "reml"}, table)
+        except Refusal as refusal:
+            outcomes.add(refusal.code)
+        else:
+            outcomes.add("fitted")
+            assert np.mean((y - result["predictions"]["mean"]) ** 2) == pytest.approx(
+                result["summary"]["mse"], rel=1e-5
+            )
+    assert outcomes == {"fitted", "ill_conditioned"}
 
 
 @pytest.mark.parametrize("criterion", ["gcv", "reml"])

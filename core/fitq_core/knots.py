@@ -8,9 +8,8 @@ from numpy.random import Generator
 
 from fitq_core.arrays import Floats
 from fitq_core.design import Design
-from fitq_core.solvers.additive_design import Curve
-from fitq_core.solvers.spline_basis import basis_on, quantile_knots
-from fitq_core.solvers.spline_sums import drop_repeats, locate
+from fitq_core.solvers.spline_basis import Curve, basis_on, drop_repeats, quantile_knots
+from fitq_core.solvers.spline_cells import locate
 from fitq_schemas.problems import Refusal, quoted
 from fitq_schemas.spline import DEFAULT_KNOTS, FEWEST_KNOTS, MOST_KNOTS_IN_ALL, Smooth, Spline, check_knot_total
 

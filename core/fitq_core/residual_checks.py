@@ -1,9 +1,12 @@
 """What a smoother's residuals say along one column: a signal that it missed, or noise that is not independent."""
 
+from typing import Literal
+
 import numpy as np
 
 from fitq_core.arrays import Floats
-from fitq_core.solvers.residual_series import NARROWEST, broad_pattern, neighbour_pattern, residual_unit
+from fitq_core.solvers.residual_series import broad_pattern, neighbour_pattern, residual_unit
+from fitq_core.solvers.roughness import is_rough
 from fitq_schemas.problems import quoted
 
 Z_SCORE = 3.3
@@ -14,42 +17,43 @@ ENOUGH_ROWS = 20_000
 NEIGHBOURS = 600
 # Steps of the golden ratio sample a table evenly, whatever period its rows repeat with.
 _SAMPLE = np.arange(128) * 0.6180339887498949 % 1
-# From lag 1 to 2 a smooth signal's variogram rises by under 0.3 of its rise from 2 to 4, and rough noise's by over 0.5.
-SMOOTH_RISE, ROUGH_RISE = 0.3, 0.42
+# A range below this would overflow the bins' scale.
+NARROWEST = 1e-290
+
+Pattern = Literal["basis_too_small", "correlated_residuals"]
 
 
-def residual_warnings(column: str, x: Floats, residuals: Floats, weights: Floats, way_out: str) -> dict[str, str]:
-    """At most one warning. `way_out` says how to make the smoother more flexible.
-
-    Rows may come in any order, and a NaN residual is left out. Do not call it on residuals that are only rounding.
-    """
+def residual_pattern(x: Floats, residuals: Floats, weights: Floats) -> Pattern | None:
+    """Rows may come in any order, and a NaN residual is left out. Do not pass residuals that are only rounding."""
     sample = x[(_SAMPLE * x.size).astype(np.intp)]
     sample.sort()
     step = x.size // ENOUGH_ROWS | 1
     some_x, some_residuals, some_weights = x[::step].ravel(), residuals[::step].ravel(), weights[::step].ravel()
-    unit, low, high = residual_unit(some_residuals, some_weights), float(sample[1]), float(sample[-2])
+    unit, low, high = residual_unit(some_residuals, some_weights), sample.item(1), sample.item(-2)
     if not (unit > 0 and high - low > NARROWEST):
-        return {}
+        return None
     share = broad_pattern(some_x, some_residuals, some_weights, unit, low, high, Z_SCORE)
 
     if x.size > NEIGHBOURS:
         # A stretch around the median with about that many rows; three fifths of the sample lie between 25 and 102.
-        half = float(sample[102] - sample[25]) * NEIGHBOURS / (1.2 * x.size)
-        low, high = float(sample[64]) - half, float(sample[64]) + half
-    count, correlation, score, lag1, lag2, lag4 = neighbour_pattern(x, residuals, weights, unit, low, high)
-    alike = score > Z_SCORE and correlation > LEAST_SHARE
-    if not alike and share < LEAST_SHARE:
-        return {}
+        half = (sample.item(102) - sample.item(25)) * NEIGHBOURS / (1.2 * x.size)
+        low, high = sample.item(64) - half, sample.item(64) + half
+    if high - low > NARROWEST:
+        sums, correlation, score = neighbour_pattern(x, residuals, weights, unit, low, high)
+        if score > Z_SCORE and correlation > LEAST_SHARE:
+            total, weight, _, place = sums.T
+            # Rounding must not give two bins one place.
+            places = place / weight + 1e-6 * np.arange(weight.size)
+            return "correlated_residuals" if is_rough(places, total / weight, weight, Z_SCORE) else "basis_too_small"
+    return "basis_too_small" if share >= LEAST_SHARE else None
 
-    # A missed signal plus independent noise differs no more between second neighbours than between first ones.
-    rise, next_rise = lag2 - lag1, lag4 - lag2
-    excess = (rise - SMOOTH_RISE * next_rise) * count**0.5
-    if alike and excess > Z_SCORE * lag1 and rise > ROUGH_RISE * next_rise:
-        return {
-            "correlated_residuals": (
-                f"residuals of rows that are neighbours in {quoted(column)} move together, so the chosen smoothing "
-                "may follow the noise and the standard errors are too small; average or thin neighbouring rows, or "
-                f"fix the smoothing yourself; if the pattern is signal, {way_out}"
-            )
-        }
-    return {"basis_too_small": f"the residuals still follow {quoted(column)}, so the fit misses detail; {way_out}"}
+
+def pattern_warning(pattern: Pattern, column: str, way_out: str) -> str:
+    """`way_out` says how to make the smoother more flexible."""
+    if pattern == "basis_too_small":
+        return f"the residuals still follow {quoted(column)}, so the fit misses detail; {way_out}"
+    return (
+        f"residuals of rows that are neighbours in {quoted(column)} move together, so the chosen smoothing "
+        "may follow the noise and the standard errors are too small; average or thin neighbouring rows, or "
+        f"fix the smoothing yourself; if the pattern is signal, {way_out}"
+    )

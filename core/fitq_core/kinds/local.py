@@ -10,7 +10,7 @@ from fitq_core.arrays import Floats, Ints
 from fitq_core.design import Design
 from fitq_core.kinds.base import Fit, WarmUps
 from fitq_core.predictors.local import LocalPolynomial
-from fitq_core.residual_checks import residual_warnings
+from fitq_core.residual_checks import Pattern, pattern_warning, residual_pattern
 from fitq_core.solvers.local_point import GAUSSIAN_END
 from fitq_core.solvers.local_regression import Estimates, Smoother, Window, pool_ties
 from fitq_schemas.local import Local, LocalSummary
@@ -92,15 +92,13 @@ class Problem:
         around = coarse[max(best - 1, 0) : best + 2]
         return sorted({*coarse, *between(around[0], around[-1], FINE_SPANS)})
 
-    def residual_warnings(self, found: Estimates, column: str, way_out: str) -> dict[str, str]:
-        """On pooled residuals, so that a bootstrap's copies of a row do not pass for correlation."""
-        return residual_warnings(column, self.x, self.y - found.mean, self.w, way_out)
+    def pattern(self, found: Estimates) -> Pattern | None:
+        """In pooled residuals, so that a bootstrap's copies of a row do not pass for correlation."""
+        return residual_pattern(self.x, self.y - found.mean, self.w)
 
-    def hidden_correlation(self, span: float, column: str) -> dict[str, str]:
+    def hides_correlation(self, span: float) -> bool:
         """GCV follows correlated noise so closely that none is left in its residuals. A wider fit leaves it there."""
-        wider = self.smoother.at(self.x, Window(self.neighbours(WIDER * span)))
-        said = self.residual_warnings(wider, column, "keep the span that GCV chose")
-        return {code: detail for code, detail in said.items() if code == "correlated_residuals"}
+        return self.pattern(self.smoother.at(self.x, Window(self.neighbours(WIDER * span)))) == "correlated_residuals"
 
 
 def fit(spec: Local, design: Design, rng: Generator) -> Fit:
@@ -141,15 +139,16 @@ def fit(spec: Local, design: Design, rng: Generator) -> Fit:
     if not problem.tss:
         warnings["constant_response"] = "the response is constant in the rows used, so r_squared is null"
     elif noise is not None and score.rss > NO_RESIDUAL * problem.tss:
-        said = problem.residual_warnings(found, column, f'lower {option}, or raise "degree"')
+        pattern, way_out = problem.pattern(found), f'lower {option}, or raise "degree"'
         if span is not None and len(spans) > 1:
-            if spec.span is None:
+            if spec.span is None and pattern == "basis_too_small":
                 # The best of all spans always leaves some bias, and nothing held this one back.
-                said.pop("basis_too_small", None)
+                pattern = None
             warnings |= _bound_warnings(span, spans)
-            if not said and score.df1 > MANY_DF * problem.x.size:
-                said = problem.hidden_correlation(span, column)
-        warnings |= said
+            if not pattern and score.df1 > MANY_DF * problem.x.size and problem.hides_correlation(span):
+                pattern, way_out = "correlated_residuals", "keep the span that GCV chose"
+        if pattern:
+            warnings[pattern] = pattern_warning(pattern, column, way_out)
     return Fit(summary, predictor, details, warnings, frozen=lambda copies: {"span": span} if copies else {})
 
 

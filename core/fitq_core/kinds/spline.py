@@ -1,26 +1,37 @@
 """Penalised regression splines: for smooth effects of a few columns that add up, at any number of rows."""
 
 from collections.abc import Collection
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from fitq_core.arrays import Floats
 from fitq_core.design import Design
 from fitq_core.kinds.base import INTERCEPT, Fit, WarmUps, term_rows
 from fitq_core.knots import Smoothed, first_sizes, narrowest_gap, smoothed_columns
 from fitq_core.predictors.spline import Additive
-from fitq_core.residual_checks import residual_warnings
+from fitq_core.residual_checks import Pattern, pattern_warning, residual_pattern
 from fitq_core.solvers.additive import Penalty, Solution, solve_additive
 from fitq_core.solvers.additive_design import AdditiveDesign
-from fitq_core.solvers.smoothing_search import Criterion
+from fitq_core.solvers.linear_terms import LinearTerms
+from fitq_core.solvers.smoothing_criteria import Criterion
+from fitq_core.solvers.spline_basis import control_points
 from fitq_core.solvers.spline_sums import totals
 from fitq_schemas.problems import Refusal, listing, quoted
-from fitq_schemas.spline import MOST_KNOTS, MOST_KNOTS_IN_ALL, SmoothResult, Spline, SplineSummary
+from fitq_schemas.spline import MOST_KNOTS, MOST_KNOTS_IN_ALL, Smooth, SmoothResult, Spline, SplineSummary
 
-WARM_UPS: WarmUps = [(40, 3, {"model": {"kind": "spline", "smooths": [{"column": "1"}, {"column": "2"}]}})]
+WARM_UPS: WarmUps = [
+    (
+        40,
+        4,
+        {
+            "model": {"kind": "spline", "smooths": [{"column": "1"}, {"column": "2"}]},
+            "categorical": ["4"],
+            "predict": {},
+        },
+    )
+]
 
 MOST_LINEAR_TERMS = 2_000
 # A smooth that uses more than this share of its k - 1 degrees of freedom is held back by its basis.
@@ -36,7 +47,7 @@ class _Attempt(NamedTuple):
     model: AdditiveDesign
     solution: Solution
     rss: float
-    patterns: list[dict[str, str]]  # the warnings from each smooth's residuals
+    patterns: list[Pattern | None]  # in each smooth's residuals
 
     @property
     def is_exact(self) -> bool:
@@ -64,19 +75,23 @@ def fit(spec: Spline, design: Design, rng: Generator) -> Fit:
         "gcv": n * rss / spare**2 if spare > NO_EDF else None,
         "sigma": variance**0.5 if df > NO_EDF else None,
     }
-    both = np.concatenate([solution.coefficients[:, None], solution.spread * variance**0.5], axis=1)
+    both = np.empty((model.size, 1 + solution.spread.shape[1]))
+    both[:, 0], both[:, 1:] = solution.coefficients, solution.spread * variance**0.5
     both[0, 0] += offset
-    plain = both[: model.linear.stop].copy()
-    curves = [curve.basis.pieces @ both[span] for curve, span in zip(model.curves, model.spans, strict=True)]
+    plain = both[: 1 + len(linear)].copy()
+    shift = model.linear.shift if model.linear else np.empty(0)
+    curves = [
+        control_points(curve.basis.pieces, both[span]) for curve, span in zip(model.curves, model.spans, strict=True)
+    ]
     points, edges = np.concatenate([plain, *curves]), [curve.basis.edges.tolist() for curve in model.curves]
     predictor = Additive(
-        variance * n / weight if df > NO_EDF else None, None, linear, model.shift,
+        variance * n / weight if df > NO_EDF else None, None, linear, shift,
         [each.term for each in smooths], edges, points[:, 0].copy(), points[:, 1:].copy(),
     )  # fmt: skip
 
     terms = [INTERCEPT, *(design.terms[j] for j in linear)]
     if linear:
-        plain[0] -= model.shift @ plain[1:]
+        plain[0] -= shift @ plain[1:]
         plain[1:][solution.dropped] = np.nan
     results: list[SmoothResult] = [
         {"column": each.spec.column, "knots": its_edges[1:-1], "sp": sp, "edf": edf}
@@ -85,7 +100,7 @@ def fit(spec: Spline, design: Design, rng: Generator) -> Fit:
     specs = [each.spec for each in smooths]
 
     def details(include: Collection[str]) -> dict[str, Any]:
-        errors = np.sqrt((plain[:, 1:] ** 2).sum(axis=1))
+        errors = np.sqrt(np.vecdot(plain[:, 1:], plain[:, 1:]))
         return {"smooths": results, "coefficients": term_rows(terms, estimate=plain[:, 0], std_error=errors)}
 
     def frozen(has_copies: bool) -> dict[str, Any]:
@@ -97,18 +112,27 @@ def fit(spec: Spline, design: Design, rng: Generator) -> Fit:
     return Fit(summary, predictor, details, warnings, terms, plain[:, 0], frozen=frozen)
 
 
+def _linear_terms(design: Design, linear: list[int]) -> LinearTerms:
+    indicators, stop = [], 0
+    for column, terms in groupby(design.products[j] for j in linear):
+        start, stop = stop, stop + len(list(terms))
+        if column in design.layout.levels:
+            indicators.append(slice(start, stop))
+    return LinearTerms(design.matrix, design.places.take(linear), indicators, design.weights)
+
+
 def _grow(
     spec: Spline, design: Design, smooths: list[Smoothed], linear: list[int], offset: float, rng: Generator
 ) -> tuple[_Attempt, list[str]]:
     """Fit, doubling each "auto" basis while it is the limit. Also name those that had to stop too soon."""
     y, w, n = design.y - offset, design.weights, design.y.size
-    shift, places = np.array([w @ design.term(j) / w.sum() for j in linear]), design.places.take(linear)
+    terms = _linear_terms(design, linear) if linear else None
     penalties = [Penalty(each.spec.basis == "cs", each.spec.sp) for each in smooths]
     criterion, sizes = Criterion(spec.criterion == "reml", spec.gamma, n), first_sizes(smooths, n, len(linear))
     curves = [each.curve(k, rng) for each, k in zip(smooths, sizes, strict=True)]
-    correlated: list[list[dict[str, str]]] = [[] for _ in smooths]
+    times_correlated = [0] * len(smooths)
     while True:
-        model = AdditiveDesign(curves, design.matrix, places, shift, w)
+        model = AdditiveDesign(curves, terms, w)
         solution = solve_additive(model, y, offset, penalties, criterion)
         residuals = model.residuals(y, solution.coefficients)
         attempt = _Attempt(model, solution, totals(residuals, w)[2], [])
@@ -117,12 +141,11 @@ def _grow(
             return attempt, []
         stunted, before = [], sum(sizes)
         for j, (each, edf) in enumerate(zip(smooths, solution.smooth_edfs, strict=True)):
-            pattern = _pattern(each, residuals, w)
+            pattern = residual_pattern(each.x, residuals, w)
             # A large basis absorbs correlated noise, and leaves no sign of what the smaller ones kept showing.
-            absorbed = len(correlated[j]) > 1 and edf > ABSORBING * n
-            attempt.patterns.append(correlated[j][-1] if absorbed else pattern)
-            if "correlated_residuals" in pattern:
-                correlated[j].append(pattern)
+            absorbed = times_correlated[j] > 1 and edf > ABSORBING * n
+            attempt.patterns.append("correlated_residuals" if absorbed else pattern)
+            times_correlated[j] += pattern == "correlated_residuals"
             if each.spec.k == "auto" and (pattern or edf > CROWDED * (sizes[j] - 1)):
                 # Half of the rows stay free of coefficients, for the criterion to judge the noise by.
                 room = min(MOST_KNOTS_IN_ALL, n // 2 - len(linear)) - sum(sizes) + sizes[j]
@@ -135,9 +158,11 @@ def _grow(
 
 
 def _check_accuracy(attempt: _Attempt, smooths: list[Smoothed]) -> None:
-    """The rows' residuals must be those that the cross-products promised."""
+    """The rows' residuals must be those that the cross-products promised, in whatever order the parts are added."""
     model, solution, rss, _ = attempt
-    if smooths and not abs(rss - solution.rss) <= 0.01 * solution.rss + 1e-8 * solution.tss + 1e4 * solution.rounding:
+    negligible = 1e-8 * solution.tss + 1e4 * solution.rounding
+    is_sound = abs(rss - solution.rss) <= 0.01 * solution.rss + negligible and solution.lost_in_sums <= negligible
+    if smooths and not is_sound:
         gaps = [narrowest_gap(curve.basis.knots.tolist(), curve.x.min(), curve.x.max()) for curve in model.curves]
         detail = (
             f"rounding swamps this fit, as when {quoted(smooths[gaps.index(min(gaps))].spec.column)} has values very "
@@ -147,16 +172,14 @@ def _check_accuracy(attempt: _Attempt, smooths: list[Smoothed]) -> None:
         raise Refusal("ill_conditioned", detail, at="/model/smooths")
 
 
-def _pattern(smooth: Smoothed, residuals: Floats, weights: Floats) -> dict[str, str]:
-    if smooth.spec.sp is not None:
-        way_out = 'lower or omit its smooth\'s "sp", or give it more knots'
-    elif smooth.spec.k == "auto":
-        way_out = 'list "knots" where the curve changes quickly, or fit a "local" or a "gp"'
-    elif isinstance(smooth.spec.knots, list):
-        way_out = 'list more "knots" for its smooth, or omit them and set "k": "auto"'
-    else:
-        way_out = f'give it more knots, as with "smooths": [{{"column": {quoted(smooth.spec.column)}, "k": "auto"}}]'
-    return residual_warnings(smooth.spec.column, smooth.x, residuals, weights, way_out)
+def _more_flexible(smooth: Smooth) -> str:
+    if smooth.sp is not None:
+        return 'lower or omit its smooth\'s "sp", or give it more knots'
+    if smooth.k == "auto":
+        return 'list "knots" where the curve changes quickly, or fit a "local" or a "gp"'
+    if isinstance(smooth.knots, list):
+        return 'list more "knots" for its smooth, or omit them and set "k": "auto"'
+    return f'give it more knots, as with "smooths": [{{"column": {quoted(smooth.column)}, "k": "auto"}}]'
 
 
 def _fit_warnings(attempt: _Attempt, terms: list[str], df: float, spec: Spline) -> dict[str, str]:
@@ -189,8 +212,9 @@ def _fit_warnings(attempt: _Attempt, terms: list[str], df: float, spec: Spline) 
 def _smooth_warnings(attempt: _Attempt, smooths: list[Smoothed], stunted: list[str]) -> dict[str, str]:
     solution = attempt.solution
     found: dict[str, str] = {}
-    for pattern in attempt.patterns:
-        for code, detail in pattern.items():
+    for each, code in zip_longest(smooths, attempt.patterns):
+        if code:
+            detail = pattern_warning(code, each.spec.column, _more_flexible(each.spec))
             found[code] = f"{found[code]}. Also, {detail}" if code in found else detail
     if stunted and not found:
         found["basis_too_small"] = (

@@ -10,13 +10,15 @@ from fitq_core.solvers.additive_design import AdditiveDesign, Reduced, Sums
 from fitq_core.solvers.compiled import kernel
 from fitq_core.solvers.householder import drop_dependent
 from fitq_core.solvers.small_matrices import inverse_upper, singular, triangle
-from fitq_core.solvers.smoothing_search import Choice, Criterion, Ridge
+from fitq_core.solvers.smoothing_criteria import Criterion
+from fitq_core.solvers.smoothing_search import Choice, Ridge
 from fitq_core.solvers.spline_basis import penalised_parts
 
 # Shares of a column's length. A free column that adds less is dropped, and the rows say nothing of a penalised one.
 DEPENDENT, UNSEEN = 1e-7, 1e-13
 # Of the response's length: residuals are never taken to be smaller, so that rounding is not mistaken for signal.
 ROUNDING = 1e-14
+EPSILON = 2.0**-52
 WIDEST_RHO = 400.0
 
 
@@ -38,6 +40,7 @@ class Solution(NamedTuple):
     tss: float
     rss: float  # by the cross-products, not by the rows
     rounding: float  # a residual sum of squares near this is only rounding
+    lost_in_sums: float  # the sum of squares that rounding may put into the fitted values, as their parts are added
     choice: Choice
 
 
@@ -63,9 +66,9 @@ def _columns(design: AdditiveDesign, sums: Sums, penalties: list[Penalty]) -> _C
             blocks[j] = slice(count, count := count + bends.shape[1])
         free.append((span, line))
         owners += [j] * line.shape[1]
-    if design.shift.size:
-        free.append((design.linear, np.eye(design.shift.size)))
-        owners += [-1] * design.shift.size
+    if linear := design.linear_count:
+        free.append((slice(1, 1 + linear), np.eye(linear)))
+        owners += [-1] * linear
     matrix, start = np.zeros((design.size, len(owners) + count)), 1
     matrix[0, 0] = 1
     for span, part in free + penalised:
@@ -108,7 +111,7 @@ def solve_additive(
     reduced = design.reduce(y)
     matrix, owners, blocks, units = _columns(design, reduced.sums, penalties)
     root, matrix, gone = _independent(reduced, matrix, len(owners))
-    free, first_linear = len(owners) - len(gone), len(owners) - design.shift.size
+    free, first_linear = len(owners) - len(gone), len(owners) - design.linear_count
 
     # Make the free functions orthonormal over the rows, and the penalised ones orthogonal to them and in each smooth.
     plain = matrix[:, :free] @ inverse_upper(root[:free, :free])
@@ -133,11 +136,12 @@ def solve_additive(
     point = choice.point
     curved *= point.scale / weight**0.5
 
-    rhos, lost = dict(zip(blocks, point.rho.tolist(), strict=True)), point.lost.tolist()
-    edfs = [sum(1 - each for each in lost[blocks[j]]) if j in blocks else 0.0 for j in range(len(penalties))]
+    rhos, kept = dict(zip(blocks, point.rho.tolist(), strict=True)), (1 - point.lost).tolist()
+    edfs = [sum(kept[blocks[j]]) if j in blocks else 0.0 for j in range(len(penalties))]
     confounded = [owners[place] for place in gone if place < first_linear]
+    coefficients = plain @ z[:free] + curved @ (point.coefficients * length)
     return Solution(
-        coefficients=plain @ z[:free] + curved @ (point.coefficients * length),
+        coefficients=coefficients,
         spread=np.concatenate([plain, curved @ point.spread], axis=1),
         dropped=[place - first_linear for place in gone if place >= first_linear],
         confounded=sorted(set(confounded)),
@@ -147,7 +151,8 @@ def solve_additive(
         sps=[exp(rhos[j] - log_units[j]) if each.sp is None else each.sp for j, each in enumerate(penalties)],
         weight=weight,
         tss=reduced.rest + float(z[1:] @ z[1:]),
-        rss=ridge.rss(point) * total,
+        rss=point.rss * total,
         rounding=least,
+        lost_in_sums=(EPSILON * float(reduced.lengths @ np.abs(coefficients))) ** 2,
         choice=choice,
     )

@@ -3,29 +3,23 @@
 The coefficients are the intercept's, the linear terms', and then each smooth's B-splines'.
 """
 
-from collections.abc import Iterator
 from itertools import accumulate, combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from fitq_core.arrays import Floats, Ints
+from fitq_core.arrays import Floats
+from fitq_core.solvers.linear_terms import LinearTerms
 from fitq_core.solvers.small_matrices import forward, pivoted_root
-from fitq_core.solvers.spline_basis import Basis
-from fitq_core.solvers.spline_sums import Cells, add_own_sums, pair_sums, subtract, term_sums, totals
+from fitq_core.solvers.spline_basis import Curve
+from fitq_core.solvers.spline_cells import add_curve
+from fitq_core.solvers.spline_sums import add_own_sums, pair_sums, totals
 
-CELLS_AT_ONCE = 2**19
 # Of a column's squared length: sums over many rows cannot tell less than this from rounding.
 NO_DIMENSION = 1e-11
 # A residual sum below this share of the total has lost too many digits to subtraction.
 CANCELLED = 1e-4
-
-
-class Curve(NamedTuple):
-    x: Floats
-    basis: Basis
-    cells: Cells
 
 
 class Sums(NamedTuple):
@@ -47,28 +41,15 @@ class Reduced(NamedTuple):
 
 
 class AdditiveDesign:
-    """The linear terms are matrix[places] - shift."""
-
-    def __init__(self, curves: list[Curve], matrix: Floats, places: Ints, shift: Floats, weights: Floats) -> None:
-        self.curves, self.shift, self.weights = curves, shift, weights
-        self._matrix, self._places = matrix, places
-        starts = list(accumulate((curve.basis.knots.size for curve in curves), initial=1 + places.size))
-        self.linear, self.spans, self.size = (
-            slice(1, starts[0]),
-            [slice(*pair) for pair in pairwise(starts)],
-            starts[-1],
-        )
-
-    def _linear_blocks(self) -> Iterator[tuple[slice, Floats]]:
-        if self._places.size:
-            step = max(CELLS_AT_ONCE // self._places.size, 1024)
-            for start in range(0, self.weights.size, step):
-                rows = slice(start, start + step)
-                yield rows, np.ascontiguousarray(self._matrix[self._places, rows]) - self.shift[:, None]
+    def __init__(self, curves: list[Curve], linear: LinearTerms | None, weights: Floats) -> None:
+        self.curves, self.linear, self.weights = curves, linear, weights
+        self.linear_count = linear.size if linear else 0
+        starts = list(accumulate((curve.basis.knots.size for curve in curves), initial=1 + self.linear_count))
+        self.spans, self.size = [slice(*pair) for pair in pairwise(starts)], starts[-1]
 
     def sums(self, y: Floats) -> Sums:
         """Only the upper triangle of its `gram` is filled."""
-        w, linear, placed = self.weights, self.linear, list(zip(self.curves, self.spans, strict=True))
+        w, placed = self.weights, list(zip(self.curves, self.spans, strict=True))
         gram, target, means, peaks = np.zeros((self.size, self.size)), np.zeros(self.size), [], []
         gram[0, 0], target[0], total = totals(y, w)
         for (x, basis, cells), span in placed:
@@ -80,21 +61,16 @@ class AdditiveDesign:
         for (one, span), (other, other_span) in combinations(placed, 2):
             table = pair_sums(one.x, one.cells, one.basis.edges, other.x, other.cells, other.basis.edges, w)
             gram[span, other_span] = one.basis.pieces.T @ table @ other.basis.pieces
-        for rows, terms in self._linear_blocks():
-            weighted = terms * w[rows]
-            gram[0, linear] += weighted.sum(axis=1)
-            gram[linear, linear] += weighted @ terms.T
-            target[linear] += weighted @ y[rows]
-            for (x, basis, cells), span in placed:
-                gram[linear, span] += term_sums(x[rows], cells[rows], basis.edges, weighted) @ basis.pieces
+        if self.linear:
+            self.linear.add_sums(y, placed, gram, target)
         return Sums(gram, target, total, means, peaks)
 
     def residuals(self, y: Floats, coefficients: Floats) -> Floats:
         residuals: Floats = y - coefficients[0]
-        for rows, terms in self._linear_blocks():
-            residuals[rows] -= coefficients[self.linear] @ terms
+        if self.linear:
+            self.linear.subtract(coefficients[1 : 1 + self.linear.size], residuals)
         for (x, basis, cells), span in zip(self.curves, self.spans, strict=True):
-            subtract(x, cells, basis.edges, (basis.pieces @ coefficients[span]).reshape(-1, 4), residuals)
+            add_curve(x, cells, basis.edges, (basis.pieces @ -coefficients[span]).reshape(-1, 4), residuals)
         return residuals
 
     def reduce(self, y: Floats) -> Reduced:

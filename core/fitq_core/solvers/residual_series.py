@@ -5,27 +5,27 @@ import numpy as np
 from fitq_core.arrays import Floats
 from fitq_core.solvers.bins import bin_of
 from fitq_core.solvers.compiled import inner, kernel
+from fitq_core.solvers.quads import add_scaled
 
 BROAD_BINS = 512
 NARROW_BINS = 1024
 FEWEST_BINS = 16
-# A range below this would overflow the bins' scale.
-NARROWEST = 1e-290
 
 
 @inner
 def _binned(x: Floats, r: Floats, w: Floats, low: float, high: float, bins: int, clamp: bool) -> Floats:
-    """For each bin that has rows: sum(w r), sum(w) and sum((w r)^2). `clamp` moves outside rows to the end bins."""
-    sums, scale, middle, half = np.zeros((bins, 3)), (bins - 1) / (high - low), (low + high) / 2, (high - low) / 2
+    """For each bin that has rows: the sums of w r, w, (w r)^2 and w x, with x in bins from `low`.
+
+    `clamp` moves outside rows to the end bins.
+    """
+    sums, scale, middle, half = np.zeros((bins, 4)), (bins - 1) / (high - low), (low + high) / 2, (high - low) / 2
     for i in range(x.size):
-        if (clamp or abs(x[i] - middle) <= half) and np.isfinite(r[i]):
-            place, weight, weighted = bin_of(x[i], low, scale, bins - 1.0), w[i], w[i] * r[i]
-            sums[place, 0] += weighted
-            sums[place, 1] += weight
-            sums[place, 2] += weighted * weighted
+        if (clamp or abs(x[i] - middle) <= half) and abs(r[i]) < np.inf:
+            place = np.int64(bin_of(x[i], low, scale, bins - 1.0))
+            add_scaled(sums, 4 * place, w[i], (r[i], 1.0, w[i] * r[i] * r[i], (x[i] - low) * scale))
     filled = 0
     for each in range(bins):
-        for column in range(3):
+        for column in range(4):
             sums[filled, column] = sums[each, column]
         filled += int(sums[each, 1] > 0)
     return sums[:filled]
@@ -53,16 +53,6 @@ def _likeness(series: Floats) -> tuple[float, float]:
         total += product
         squares += product * product
     return total, total / np.sqrt(squares + 1e-300)
-
-
-@inner
-def _variogram(sums: Floats, lag: int) -> float:
-    """The mean squared difference of bins `lag` apart, each over its variance at a unit of noise."""
-    total = 0.0
-    for i in range(len(sums) - lag):
-        difference = sums[i + lag, 0] / sums[i + lag, 1] - sums[i, 0] / sums[i, 1]
-        total += difference**2 / (1 / sums[i + lag, 1] + 1 / sums[i, 1])
-    return total / (len(sums) - lag)
 
 
 @kernel
@@ -100,12 +90,10 @@ def broad_pattern(x: Floats, r: Floats, w: Floats, unit: float, low: float, high
 @kernel
 def neighbour_pattern(
     x: Floats, r: Floats, w: Floats, unit: float, low: float, high: float
-) -> tuple[int, float, float, float, float, float]:
-    """Of the rows from low to high: the bins filled, their correlation, its z score, and the variogram at 1, 2, 4."""
-    if high - low < NARROWEST:
-        return 0, 0.0, 0.0, 0.0, 0.0, 0.0
+) -> tuple[Floats, float, float]:
+    """Of the rows from low to high: the sums in narrow bins, the correlation of neighbouring bins, and its z score."""
     sums = _binned(x, r, w, low, high, min(8 * x.size, NARROW_BINS), False)
     if len(sums) < FEWEST_BINS:
-        return 0, 0.0, 0.0, 0.0, 0.0, 0.0
+        return sums, 0.0, 0.0
     total, score = _likeness(_series(sums, 1, unit))
-    return len(sums), total / len(sums), score, _variogram(sums, 1), _variogram(sums, 2), _variogram(sums, 4)
+    return sums, total / len(sums), score

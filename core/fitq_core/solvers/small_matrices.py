@@ -29,13 +29,30 @@ def inverse_upper(upper: Floats) -> Floats:
 
 
 def inverse_root(matrix: Floats) -> Floats:
-    """An upper triangular S with S S' the inverse of a positive definite matrix."""
-    return inverse_upper(lapack.dpotrf(matrix)[0] if matrix.size else matrix)
+    """An upper triangular S with S S' the inverse of a positive definite matrix, which is used up."""
+    factor = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
+    root: Floats = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
+    return root
+
+
+def upper_square(upper: Floats) -> Floats:
+    """The upper triangle of upper @ upper.T."""
+    square: Floats = lapack.dlauum(upper.T, lower=True)[0].T
+    return square
+
+
+def eigen(symmetric: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues, and a row for each eigenvector."""
+    values, vectors, _ = lapack.dsyev(symmetric.T, overwrite_a=True)
+    return values, vectors.T
 
 
 def singular(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     """U, s and V with matrix = U diag(s) V', for a matrix that is not wide."""
-    left, values, right, _ = lapack.dgesvd(matrix, full_matrices=False)
+    left, values, right, failed = lapack.dgesdd(matrix, full_matrices=False)
+    # That is several times quicker on a large matrix, but its errors are relative to the largest value.
+    if failed or values[-1] < 1e-7 * values[0]:
+        left, values, right, _ = lapack.dgesvd(matrix, full_matrices=False)
     return left, values, right.T
 
 

@@ -12,6 +12,7 @@ from fitq_core.arrays import Floats
 from fitq_core.solvers import blas
 from fitq_core.solvers.compiled import inner, kernel
 from fitq_core.solvers.small_matrices import inverse_upper, singular, triangle
+from fitq_core.solvers.spline_cells import Cells
 
 
 class Basis(NamedTuple):
@@ -26,6 +27,12 @@ class Basis(NamedTuple):
     @property
     def knots(self) -> Floats:
         return self.edges[1:-1]
+
+
+class Curve(NamedTuple):
+    x: Floats
+    basis: Basis
+    cells: Cells
 
 
 def basis_on(knots: Floats, low: float, high: float) -> Basis:
@@ -62,6 +69,22 @@ def _largest_column_sum(symmetric: Floats) -> float:
             total += abs(symmetric[i, j])
         largest = max(largest, total)
     return largest
+
+
+@kernel
+def drop_repeats(ordered: Floats) -> int:
+    """Move the distinct values to the front, and count them."""
+    repeats, later = 0, ordered[1:]
+    for i in range(later.size):
+        repeats += later[i] == ordered[i]
+    if not repeats:
+        return ordered.size
+    count, last = np.uint64(1), ordered[0]
+    for value in later:
+        ordered[count] = value
+        count += np.uint64(value != last)
+        last = value
+    return int(ordered.size - repeats)
 
 
 @kernel
@@ -153,6 +176,18 @@ def _from_knot_values(gaps: Floats, curvatures: Floats) -> Floats:
     return coefficients
 
 
+@kernel
+def control_points(pieces: Floats, coefficients: Floats) -> Floats:
+    """pieces @ coefficients, using only the four B-splines that reach each cell."""
+    points = np.zeros((len(pieces), coefficients.shape[1]))
+    for row in range(len(pieces)):
+        for i in range(max(row // 4 - 2, 0), min(row // 4 + 2, len(coefficients))):
+            share = pieces[row, i]
+            for j in range(points.shape[1]):
+                points[row, j] += share * coefficients[i, j]
+    return points
+
+
 @inner
 def _product(a: Floats, b: Floats, flip_a: bool) -> Floats:
     out = np.zeros((a.shape[int(flip_a)], b.shape[1]))
@@ -172,7 +207,7 @@ def _matrices(knots: Floats, low: float, high: float) -> tuple[Floats, Floats, F
         gaps[j] = (edges[j + 1] - edges[j]) / (knots[k - 1] - knots[0])
     pieces, (ramps, root_inverse, differences) = _pieces(gaps), _bends(gaps)
     roughness = _product(root_inverse, differences, True)
-    cardinal = _product(pieces, _from_knot_values(gaps, _product(root_inverse, roughness, False)), False)
+    cardinal = control_points(pieces, _from_knot_values(gaps, _product(root_inverse, roughness, False)))
     # None of mgcv's basis functions changes sign inside a cell.
     envelope = np.zeros((k + 1, 4))
     for row in range(len(cardinal)):
