@@ -1,28 +1,25 @@
-# Time mgcv: Rscript spline_peer.R gam|bam SETTING FOLDER SECONDS
-arguments <- commandArgs(trailingOnly = TRUE)
+# Time mgcv's gam or bam. The setting is the method, or "discrete"; `x`, `z` and `g` are smoothed, linear and factors.
+source(file.path(dirname(sub("--file=", "", grep("^--file=", commandArgs(), value = TRUE))), "stopwatch.R"))
 suppressMessages(library(mgcv))
-numbers <- function(name) {
-  path <- file.path(arguments[3], name)
-  readBin(path, "double", file.size(path) / 8)
-}
 y <- numbers("y")
-data <- data.frame(matrix(numbers("x"), length(y)))
-new <- setNames(data.frame(matrix(numbers("new"), ncol = ncol(data))), names(data))
-formula <- reformulate(sprintf('s(%s, bs = "cr", k = %g)', names(data), numbers("k")), "y")
-data$y <- y
+w <- numbers("w")
+columns <- function(name, rows = length(y), prefix = name) {
+  values <- matrix(numbers(name), rows)
+  setNames(data.frame(values), sprintf("%s%d", prefix, seq_len(ncol(values))))
+}
+x <- columns("x")
+others <- c(columns("z"), lapply(columns("g"), factor))
+new <- if (length(numbers("new"))) columns("new", length(numbers("new")) / ncol(x), "x")
+basis <- if (numbers("shrinks")) "cs" else "cr"
+formula <- reformulate(c(sprintf('s(%s, bs = "%s", k = %g)', names(x), basis, numbers("k")), names(others)), "y")
+data <- data.frame(c(x, others, list(y = y)))
+if (!length(w)) w <- NULL
 
-run <- function() {
-  fit <- if (arguments[1] == "gam") {
-    gam(formula, data = data, method = arguments[2])
+report(function() {
+  fit <- if (peer == "gam") {
+    gam(formula, data = data, weights = w, method = setting)
   } else {
-    bam(formula, data = data, discrete = arguments[2] == "discrete")
+    bam(formula, data = data, weights = w, discrete = setting == "discrete")
   }
-  if (nrow(new)) predict(fit, new, se.fit = TRUE)
-}
-times <- c()
-while (sum(times) < as.numeric(arguments[4])) {
-  start <- Sys.time()
-  run()
-  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
-}
-cat(sprintf('{"seconds": %.9g}\n', sort(times)[ceiling(length(times) / 2)]))
+  if (length(new)) predict(fit, new, se.fit = TRUE)
+})

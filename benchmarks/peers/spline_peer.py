@@ -1,32 +1,35 @@
-"""Time mgcv-rust, in the environment that has it: spline_peer.py mgcv-rust SETTING FOLDER SECONDS."""
+"""Time mgcv-rust. The setting is the method, or "discrete"; `x`, `z` and `g` are smoothed, linear and factors."""
 
-import json
 import os
-import statistics
-import sys
-import time
-from pathlib import Path
 
 import numpy as np
+from stopwatch import SETTING, numbers, report
 
 
-def main(_peer, setting, folder, seconds):
+def main():
     os.environ["RAYON_NUM_THREADS"] = "1"
     from mgcv_rust import Gam
 
-    y, k, x, new = (np.fromfile(Path(folder, name)) for name in ("y", "k", "x", "new"))
-    x = np.ascontiguousarray(x.reshape(-1, y.size).T)
-    new = np.ascontiguousarray(new.reshape(x.shape[1], -1).T)
-    times = []
-    while sum(times) < float(seconds):
-        start = time.perf_counter()
-        model = Gam(k_default=int(k[0]), discrete=setting == "discrete").fit(x, y)
+    y, w = numbers("y"), numbers("w")
+    x, z, factors = (numbers(name).reshape(-1, y.size) for name in "xzg")
+    new = np.ascontiguousarray(numbers("new").reshape(len(x), -1).T)
+    indicators = [factor == level for factor in factors for level in np.unique(factor)[1:]]
+    terms = np.column_stack([*x, *z, *indicators])
+    names = [f"x{j}" for j in range(terms.shape[1])]
+    options = {
+        "predictors": names,
+        "term_k_mapping": dict(zip(names, map(int, numbers("k")), strict=False)),
+        "predictor_basis_map": dict.fromkeys(names[len(x) :], "linear"),
+    } | ({"discrete": True} if SETTING == "discrete" else {"method": SETTING})
+
+    def run():
+        model = Gam(**options).fit(terms, y, w if w.size else None)
         if new.size:
             rows = np.asarray(model.evaluate_lpmatrix(new))
             _ = rows @ model.coef_, np.sqrt(((rows @ model.vcov_) * rows).sum(axis=1))
-        times.append(time.perf_counter() - start)
-    print(json.dumps({"seconds": statistics.median_low(times)}))
+
+    report(run)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
