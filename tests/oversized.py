@@ -1,5 +1,6 @@
 """Requests that are past one limit each, for any settings. Every one is a path, a content type and a body."""
 
+import gzip
 import io
 import json
 import zipfile
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from fitq_service.reading.formats import JSON_LINES, XLSX
+from fitq_service.reading.formats import GZIP, JSON_LINES, XLSX
 from tests.samples import ARROW, small_fit
 from tests.spellings import workbook
 
@@ -72,6 +73,10 @@ CASES = {
     "JSON objects": ("max_cells", lambda s: ("/v1/jobs", JSON, b"[" + b"{}," * (s.max_cells + 100_000) + b"{}]")),
     "JSON lines": ("max_cells", lambda s: ("/v1/datasets", JSON_LINES, b'{"x":1}\n' * (s.max_cells + 1))),
     "untidy CSV": ("max_cells", lambda s: ("/v1/datasets", "text/csv", b'a;b\n5";2\n' + b"1;2\r" * s.max_cells)),
+    "gzip bytes": (
+        "max_body_bytes",
+        lambda s: ("/v1/datasets", GZIP, gzip.compress(b"1,2\n" * 2**18) * (s.max_body_bytes // 2**20 + 1)),
+    ),
     "xlsx bytes": ("max_body_bytes", lambda s: _padded_workbook(s.max_body_bytes)),
     "xlsx corners": ("max_cells", lambda s: _far_corners(s.max_cells)),
     "Parquet cells": ("max_cells", lambda s: _parquet(_zeros(s.max_cells + 1))),

@@ -62,6 +62,10 @@ def test_refused_uploads(api):
     problem(api.post("/v1/datasets?separator=;", content=CSV), 422, "invalid_request")
 
 
+def test_a_table_sent_as_a_request_is_pointed_to_the_upload(api):
+    assert "/v1/datasets" in problem(api.post("/v1/jobs", content=CSV), 400, "malformed_json")["detail"]
+
+
 def test_a_word_for_a_gap_among_text_is_a_parameter(api):
     body = '"sex","y"\n"male",1\nNA,NA\n"female",3\n'
     assert '"gap"' in api.upload(body)["columns"][0]["doubt"]

@@ -1,6 +1,7 @@
 """Every format gives the same table, and what cannot be read for certain is refused, never misread."""
 
 import csv
+import gzip
 import io
 import json
 from datetime import UTC, date, datetime
@@ -16,7 +17,7 @@ from fitq_core.table import decode, encode
 from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.problems import Refusal
 from fitq_schemas.settings import Settings
-from fitq_service.reading.formats import JSON_LINES, file_in
+from fitq_service.reading.formats import GZIP, JSON_LINES, file_in
 
 JSON, PARQUET = "application/json", "application/vnd.apache.parquet"
 ARROW_FILE, ARROW_STREAM = "application/vnd.apache.arrow.file", "application/vnd.apache.arrow.stream"
@@ -47,6 +48,7 @@ FORMATS = {
     "csv with a BOM": (lambda columns: b"\xef\xbb\xbf" + as_delimited(columns), "text/csv; charset=utf-8"),
     "csv, all quoted": (lambda columns: as_delimited(columns, quoting=csv.QUOTE_ALL, lineterminator="\n"), ""),
     "tsv": (lambda columns: as_delimited(columns, delimiter="\t"), "text/tab-separated-values"),
+    "gzip": (lambda columns: gzip.compress(as_delimited(columns), mtime=0), GZIP),
     "json columns": (lambda columns: json.dumps({"columns": columns}).encode(), JSON),
     "json rows": (lambda columns: json.dumps({"rows": as_records(columns)}).encode(), JSON),
     "json records": (lambda columns: json.dumps(as_records(columns)).encode(), JSON),
@@ -153,17 +155,33 @@ def test_row_names_are_dropped_with_a_warning(body, content_type):
         (["1", "2", "broken"], '"broken" in row 3'),
         (["1", "inf", "2"], "inf in row 2"),
         (["$5", "$6", "$5"], "not a plain number"),
+        (["<5", "6", "<5"], "not a plain number"),
         (["5%", "6%", "5%"], "not a plain number"),
         (["01/02/2024", "02/02/2024", "01/02/2024"], "date_format"),
         (["09:30", "10:30", "09:30"], "date_format"),
-        (["north", "NA", "north"], "gap or a level"),
+        (["1.5 kg", "2.5 kg", "3 kg"], '"1.5 kg" in row 1, which is not a plain number'),
+        (["north", "NA", "north"], '"gap" set to NA'),
     ],
 )
 def test_a_column_that_may_be_misread_is_doubted(values, words):
     assert words in read(as_delimited({"x": values, "y": [1, 2, 3]})).table.facts.columns[0].doubt
 
 
-@pytest.mark.parametrize("values", [[1.5, True, 2], ["1", "2", "3"], [1, [2]]])
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ["1Story"] * 5 + ["2Story"] * 3 + ["1.5Fin", "1.5Unf", "2.5Fin", "2.5Unf", "SLvl"],
+        ["<25", "25-35", ">35"],
+        ["<=2", ">2"],
+        ["1.5-10", "10-12.25"],
+    ],
+)
+def test_codes_and_bands_are_levels(codes):
+    column = read(as_delimited({"x": codes, "y": range(len(codes))})).table.facts.columns[0]
+    assert (column.levels, column.doubt) == (sorted(set(codes)), None)
+
+
+@pytest.mark.parametrize("values", [[1.5, True, 2], [0, False, 1, 2], ["1", "2", "3"], [1, [2]]])
 def test_json_values_are_not_coerced_to_numbers(values):
     assert read(json.dumps({"columns": {"x": values}}), JSON).table.facts.columns[0].doubt
 
@@ -187,6 +205,9 @@ def test_json_values_are_not_coerced_to_numbers(values):
         ('{"columns": {"x": [1], "x": [2]}}', JSON, "twice"),
         ('[{"x": 1}, 2]', JSON, "row 2"),
         ('{"columns": {"x": [NaN]}}', JSON, "null"),
+        ("x,y\n1,2\n", JSON, "Content-Type"),
+        (gzip.compress(b"x,y\n1,2\n", mtime=0)[:-4], GZIP, "gzip"),
+        (gzip.compress(b"x,y\n1,2\n", mtime=0), "", "Content-Type"),
         ("x,y\n1,2\n", PARQUET, "Parquet"),
         (as_arrow({"x": list(range(9))})[:-20], ARROW_STREAM, "Arrow"),
         ("x,y\n1,2\n", "image/png", "text/csv"),

@@ -29,7 +29,7 @@ from fitq_service.errors import FAULT
 from fitq_store.blobs import Piece
 
 PROCESSES = 2
-# A column of text takes half a millisecond to read however short it is, so a small body with many is not quick.
+# A column takes up to 0.2 ms to read however short it is, so a small body with many names is not quick.
 FEW_QUOTES = 400
 # After more than this, a process is replaced, which returns its memory.
 RETIRING_BYTES = 2**26
@@ -122,18 +122,21 @@ class Helpers:
             raise answer
         return answer, [memoryview(mmap.mmap(body.fileno(), 0, access=mmap.ACCESS_READ))] if written else []
 
-    async def read(self, work: Work[Value], body: Body, may_expand: bool = False) -> tuple[Value, Sequence[Piece]]:
-        """Do the work here if the body is small, unless it may be compressed."""
-        size = body.tell()
-        if size <= SMALL_BYTES and not may_expand:
+    async def read_apart(self, work: Work[Value], body: Body) -> tuple[Value, Sequence[Piece]]:
+        """In another process, whatever the size: a small file may unpack to a large one."""
+        async with self._free:
+            return await run_in_threadpool(self._ask, work, body, body.tell())
+
+    async def read(self, work: Work[Value], body: Body) -> tuple[Value, Sequence[Piece]]:
+        """In this process, if the body is small."""
+        if body.tell() <= SMALL_BYTES:
             body.seek(0)
             if (content := body.read()).count(b'"') <= FEW_QUOTES:
                 return work(content, self._settings)
-        async with self._free:
-            return await run_in_threadpool(self._ask, work, body, size)
+        return await self.read_apart(work, body)
 
     async def compute(self, work: Callable[[Settings], bytes]) -> Piece:
         """What a function returns in another process. It must be one that pickle can name."""
         with Body() as file:
-            _, (answer,) = await self.read(partial(_as_work, work), file, may_expand=True)
+            _, (answer,) = await self.read_apart(partial(_as_work, work), file)
             return answer

@@ -14,6 +14,7 @@ from fitq_service.reading.documents import parse_json, read_columns, read_rows
 
 # Beside an inline table's cells, a request may have this many values of its own.
 SPEC_VALUES = 50_000
+UPLOAD_FIRST = 'if it is a table, upload it to /v1/datasets and name it in a request as {"data": {"dataset": id}}'
 
 Request = TypeVar("Request")
 
@@ -35,7 +36,7 @@ def _check_spec_size(document: Any, settings: Settings) -> None:
 
 
 def parse_request(body: bytes, schema: TypeAdapter[Request], settings: Settings) -> Request:
-    document = parse_json(body, settings, SPEC_VALUES)
+    document = parse_json(body, settings, SPEC_VALUES, UPLOAD_FIRST)
     if len(body) > settings.max_spec_bytes:
         _check_spec_size(document, settings)
     try:

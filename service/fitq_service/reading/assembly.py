@@ -22,7 +22,7 @@ LONGEST_NAME = 1000
 THREADED_ROWS = 30_000
 # Short columns are read in batches of about this many cells, which share their words.
 BATCH_CELLS = 2**14
-UNPACKED = ("or more bytes once unpacked", "send fewer rows or columns")
+CHECK_TYPE = "check it and its Content-Type"
 # What the libraries may take beside the table itself, for threads and buffers.
 WORKING_BYTES = 2**28
 
@@ -38,6 +38,10 @@ def unreadable(detail: str) -> Refusal:
     return Refusal("unreadable_table", detail)
 
 
+def check_unpacked(size: int, settings: Settings) -> None:
+    settings.enforce("max_body_bytes", size, "or more bytes once unpacked", "send fewer rows or columns")
+
+
 def check_shape(rows: int, columns: int, settings: Settings) -> None:
     """Call this before reading the cells."""
     settings.enforce("max_columns", columns, "columns", "send fewer")
@@ -51,7 +55,20 @@ def unpacking(settings: Settings, growth: int = 1) -> Iterator[None]:
         with growing_by_at_most(growth * settings.max_body_bytes + WORKING_BYTES):
             yield
     except MemoryError:
-        settings.enforce("max_body_bytes", settings.max_body_bytes + 1, *UNPACKED)
+        check_unpacked(settings.max_body_bytes + 1, settings)
+
+
+@contextmanager
+def opening(format: str, way_out: str, *errors: type[Exception]) -> Iterator[None]:
+    """A library's `errors` mean that the file is damaged, or of another format."""
+    errors += (OSError, ValueError)
+    try:
+        yield
+    except MemoryError:
+        raise
+    except errors as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise unreadable(f"the body is not a whole {format} file ({reason}); {way_out}") from None
 
 
 def dropped_row_names(name: str) -> Notice:

@@ -149,8 +149,9 @@ def _as_anything(column: Strings, spelling: Spelling) -> Cells:
     if reason is None and column.present.size < column.used.size:
         is_ambiguous = column.words.once(among, AMBIGUOUS_GAPS)[column.which]
         if is_ambiguous.any():
-            way_out = 'upload the file with the parameter "gap" set to that word'
-            reason = f"has {column.cite_row(int(is_ambiguous.argmax()))}, which could be a gap or a level; {way_out}"
+            row = int(is_ambiguous.argmax())
+            way_out = f'if it is a gap, upload the file with the parameter "gap" set to {column.cell(row)}'
+            reason = f"has {column.cite_row(row)}, which could be a gap or a level; {way_out}"
     return _as_text(column, reason)
 
 

@@ -3,18 +3,17 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fitq_core.arrays import Flags, Floats
+from fitq_core.arrays import Flags, Floats, Ints
 from fitq_core.table import EPOCH
 from fitq_schemas.datasets import ReadOptions
 from fitq_service.reading.moments import ISO, MICROSECONDS_PER_DAY, Unclear, days_of, days_of_clock, iso_type
-from fitq_service.reading.words import Strings, flags, floats
+from fitq_service.reading.words import Strings, among, flags, floats
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 MONTH_NAMES = {name[:length]: place for place, name in enumerate(MONTHS, 1) for length in (3, 4, None)}
@@ -22,15 +21,18 @@ MONTH_NAMES = {name[:length]: place for place, name in enumerate(MONTHS, 1) for 
 UNSURE_YEARS = (40, 69)
 
 _PART = r"(?P<{}>[0-9]{{1,4}}|[a-z]{{3,9}})(?:st|nd|rd|th)?"
-DATE = re.compile(
-    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-    + _PART.format("first") + r"(?P<mark>[-/.]|[.,]? )" + _PART.format("second") + r"(?:[-/.]|[.,]? )"
+DAY = (
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+    + _PART.format("first") + r"(?P<mark>[-/.]|[.,]? )" + _PART.format("second") + r"(?P<later_mark>[-/.]|[.,]? )"
     + r"(?P<third>[0-9]{1,4})"
-    r"(?:(?:t|,? +|:)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<seconds>[0-9]{2}(?:[.,][0-9]+)?))?"
-    "[ \u202f]?(?:(?P<half>[ap])[.]?m[.]?)?"
-    r" ?(?P<zone>(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<ahead>[01][0-9])(?::?(?P<minutes_ahead>[0-5][0-9]))?)?))?$",
-    re.ASCII,
 )  # fmt: skip
+BEFORE_CLOCK = "(?:t|,? +|:)"
+CLOCK = (
+    BEFORE_CLOCK + r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<seconds>[0-9]{2}(?:[.,][0-9]+)?))?"
+    "[ \u202f]?(?:(?P<half>[ap])[.]?m[.]?)?"
+    r" ?(?P<zone>(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<ahead>[01][0-9])(?::?(?P<minutes_ahead>[0-5][0-9]))?)?)"
+)
+DATE = re.compile(f"(?i)^{DAY}(?:{CLOCK})?$", re.ASCII)
 ORDERS = {"ymd": "%Y{0}%m{0}%d", "dmy": "%d{0}%m{0}%Y", "mdy": "%m{0}%d{0}%Y"}
 
 
@@ -39,20 +41,15 @@ class Dates(NamedTuple):
     format: str
 
 
-class _Parts:
-    """The groups of DATE, for every string. Those of one that is no date are empty."""
+class _Groups:
+    """A pattern's groups in each distinct string, or empty ones. String i is number which[i] of those."""
 
-    def __init__(self, strings: pa.Array) -> None:
-        found = pc.extract_regex(pc.ascii_lower(strings), DATE.pattern)
+    def __init__(self, strings: pa.Array, pattern: str) -> None:
+        encoded = strings.dictionary_encode()
+        self.which: Ints = encoded.indices.to_numpy()
+        found = pc.extract_regex(encoded.dictionary, f"^{pattern}$")
+        self.fits = flags(found.is_valid())
         self._groups = {part.name: texts.fill_null("") for part, texts in zip(found.type, found.flatten(), strict=True)}
-        self.marks = self._groups["mark"]
-        self.values = [self.number(name) for name in ("first", "second", "third")]
-        self.is_name = [self.test(name, pc.ascii_is_alpha) for name in ("first", "second")]
-        self.lengths = [floats(pc.binary_length(self._groups[name])) for name in ("first", "second", "third")]
-        self.is_date = ~np.isnan(self.values[0] + self.values[1] + self.values[2])
-        self.has_open_order = (self.lengths[0] < 4) & ~self.is_name[0] & ~self.is_name[1]
-        self.has_time = self.test("hour", pc.not_equal, "")
-        self._known_days: dict[str, Floats] = {}
 
     def test(self, name: str, function: Any, *arguments: str) -> Flags:
         return flags(function(self._groups[name], *arguments))
@@ -67,12 +64,21 @@ class _Parts:
         values: Floats = np.array(known, float)[encoded.indices.to_numpy()]
         return values
 
-    def days(self, order: str) -> Floats:
-        if order not in self._known_days:
-            self._known_days[order] = self._days(order)
-        return self._known_days[order]
 
-    def _days(self, order: str) -> Floats:
+class _Days(_Groups):
+    def __init__(self, strings: pa.Array) -> None:
+        super().__init__(strings, DAY)
+        self.marks = self._groups["mark"]
+        self.values = [self.number(name) for name in ("first", "second", "third")]
+        self.is_name = [self.test(name, pc.ascii_is_alpha) for name in ("first", "second")]
+        self.lengths = [floats(pc.binary_length(self._groups[name])) for name in ("first", "second", "third")]
+        both_marks = pc.binary_join_element_wise(self.marks, self._groups["later_mark"], pa.scalar("", self.marks.type))
+        is_range = among(both_marks, [".-", "-."])  # 1.5-10
+        self.fits = ~np.isnan(self.values[0] + self.values[1] + self.values[2]) & ~is_range
+        self.has_open_order = (self.lengths[0] < 4) & ~self.is_name[0] & ~self.is_name[1]
+        self.readings = {order: self._read(order) for order in ORDERS}
+
+    def _read(self, order: str) -> Floats:
         """NaN where the cell is no date in this order. A cell with its year first or its month named has its own."""
         places = np.tile([order.index(part) for part in "ymd"], (len(self.marks), 1))
         places[self.is_name[1] & (order != "ymd")] = 2, 1, 0
@@ -86,8 +92,16 @@ class _Parts:
         first, following = (each.astype("M8[D]").astype(np.int64) for each in (months, months + 1))
         return np.where(fits & (day <= following - first), first + day - 1, np.nan)
 
-    @cached_property
-    def microseconds(self) -> Floats:
+
+class _Clocks(_Groups):
+    """An empty string stands for a day without a time."""
+
+    def __init__(self, strings: pa.Array) -> None:
+        super().__init__(strings, f"(?:{CLOCK})?")
+        self.has_time = self.test("hour", pc.not_equal, "")
+        self.microseconds, self.minutes_ahead = self._microseconds(), self._minutes_ahead()
+
+    def _microseconds(self) -> Floats:
         """Since midnight; NaN where no clock shows that time."""
         hour, minute, seconds = (np.nan_to_num(self.number(name)) for name in ("hour", "minute", "seconds"))
         before, after = self.test("half", pc.equal, "a"), self.test("half", pc.equal, "p")
@@ -95,20 +109,32 @@ class _Parts:
         hour = np.where(before | after, hour % 12 + 12 * after, hour)
         return np.where(fits, np.round((3600 * hour + 60 * minute + seconds) * 10**6), np.nan)
 
-    @cached_property
-    def minutes_ahead(self) -> Floats:
+    def _minutes_ahead(self) -> Floats:
         ahead = 60 * np.nan_to_num(self.number("ahead")) + np.nan_to_num(self.number("minutes_ahead"))
         ahead[self.test("sign", pc.equal, "-")] *= -1
         return np.where(self.test("zone", pc.equal, ""), np.nan, ahead)
+
+
+def _days_and_clocks(strings: pa.Array) -> tuple[_Days, _Clocks]:
+    """Taking a string apart is slow, and a million moments have few distinct days and times of day."""
+    strings = pc.ascii_lower(strings).cast(pa.large_string())
+    _, offsets, letters = strings.buffers()
+    ends = np.frombuffer(offsets, np.int64, len(strings) + 1)
+    clock_at = pc.find_substring_regex(strings, BEFORE_CLOCK + "[0-9]{1,2}:").to_numpy()
+    # The same bytes, with one more cut in each string.
+    cuts = np.repeat(ends, 2)[1:]
+    cuts[1::2] = np.where(clock_at < 0, ends[1:], ends[:-1] + clock_at)
+    halves = pa.LargeStringArray.from_buffers(2 * len(strings), pa.py_buffer(cuts), letters)
+    return _Days(halves[::2]), _Clocks(halves[1::2])
 
 
 def _asked_order(date_format: str | None) -> str:
     return "".join(part.lower().replace("b", "m") for part in re.findall("%([YymbBd])", date_format or ""))
 
 
-def _choose_order(column: Strings, parts: _Parts, asked: str) -> tuple[str, Floats]:
-    own = column.present
-    readings = {order: parts.days(order)[own] for order in ([asked] if asked in ORDERS else ("dmy", "mdy", "ymd"))}
+def _choose_order(column: Strings, parts: _Days, asked: str) -> tuple[str, Floats]:
+    own = parts.which[column.present]
+    readings = {order: parts.readings[order][own] for order in ([asked] if asked in ORDERS else ("dmy", "mdy", "ymd"))}
     faults = {order: np.count_nonzero(np.isnan(days)) for order, days in readings.items()}
     order = min(faults, key=faults.__getitem__)
     days = readings[order]
@@ -120,20 +146,21 @@ def _choose_order(column: Strings, parts: _Parts, asked: str) -> tuple[str, Floa
     for rival in (rival for rival in readings if rival != order and not faults[rival]):
         # Most dates with short years can be read year first too, but are then spread over decades.
         if np.ptp(readings[rival]) < np.ptp(days) if rival == "ymd" else parts.has_open_order[own].any():
-            formats = " or ".join(_format(each, parts, column.first_word()) for each in (order, rival))
+            formats = " or ".join(_format(each, parts, column) for each in (order, rival))
             reason = f'which can be read in two ways; upload the file with the parameter "date_format" set to {formats}'
             differ = readings[rival] != days
             raise Unclear(differ if differ.any() else parts.has_open_order[own], reason)
     year = parts.values[order.index("y")][own]
     if (unsure := (parts.lengths[0][own] != 4) & (year >= UNSURE_YEARS[0]) & (year < UNSURE_YEARS[1])).any():
-        written = _format(order, parts, column.first_word())
+        written = _format(order, parts, column)
         way_out = f'write the year in full, or set the parameter "date_format" to {written} for 1969 to 2068'
         raise Unclear(unsure, f"whose century is unclear; {way_out}")
     return order, days
 
 
-def _format(order: str, parts: _Parts, word: int) -> str:
-    """How this word is written."""
+def _format(order: str, parts: _Days, column: Strings) -> str:
+    """How the first cell is written."""
+    word = int(parts.which[column.first_word()])
     order = "mdy" if parts.is_name[0][word] else "ymd" if parts.lengths[0][word] == 4 else order
     written = ORDERS[order].format(parts.marks[word].as_py())
     written = written.replace("%m", "%b") if parts.is_name[order.index("m")][word] else written
@@ -141,17 +168,18 @@ def _format(order: str, parts: _Parts, word: int) -> str:
 
 
 def _spelt(column: Strings, options: ReadOptions) -> Dates | None:
-    parts, own = column.words.once(_Parts), column.present
-    if not parts.is_date[own].all():
+    parts, clocks = column.words.once(_days_and_clocks)
+    own = clocks.which[column.present]
+    if not (parts.fits[parts.which[column.present]].all() and clocks.fits[own].all()):
         return None
     order, days = _choose_order(column, parts, _asked_order(options.date_format))
-    if parts.has_time[own].any():
-        since_midnight = parts.microseconds[own]
+    if clocks.has_time[own].any():
+        since_midnight = clocks.microseconds[own]
         if (faults := np.isnan(since_midnight)).any():
             raise Unclear(faults, "which is no time of day; correct it")
         clock = days.astype(np.int64) * MICROSECONDS_PER_DAY + since_midnight.astype(np.int64)
-        days = days_of_clock(clock, parts.minutes_ahead[own], options.timezone)
-    return Dates(days, _format(order, parts, column.first_word()))
+        days = days_of_clock(clock, clocks.minutes_ahead[own], options.timezone)
+    return Dates(days, _format(order, parts, column))
 
 
 def _iso(column: Strings, timezone: str | None) -> Dates | None:

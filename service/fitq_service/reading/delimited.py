@@ -10,7 +10,15 @@ from pyarrow import csv as arrow_csv
 
 from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.settings import Settings
-from fitq_service.reading.assembly import Reading, assemble, check_shape, unreadable
+from fitq_service.reading.assembly import (
+    CHECK_TYPE,
+    Reading,
+    assemble,
+    check_shape,
+    check_unpacked,
+    opening,
+    unreadable,
+)
 from fitq_service.reading.cells import Cells, Spelling, Unjudged, dates, numbers
 from fitq_service.reading.dates import moment_in
 from fitq_service.reading.dialect import LONGEST_LINE, Dialect, find_dialect
@@ -52,9 +60,10 @@ def _parse(
 ) -> pa.Table:
     named = {str(place): kind for place, kind in enumerate(types)}
     block = _block_bytes(rows, len(types), spans_lines)
+    is_threaded = len(rows) > block and pa.cpu_count() > 1
     return arrow_csv.read_csv(
         pa.BufferReader(rows or b"\n"),
-        arrow_csv.ReadOptions(column_names=list(named), block_size=block, use_threads=len(rows) > block),
+        arrow_csv.ReadOptions(column_names=list(named), block_size=block, use_threads=is_threaded),
         arrow_csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=spans_lines),
         arrow_csv.ConvertOptions(
             check_utf8=False,
@@ -140,3 +149,10 @@ def read_delimited(file: bytes, settings: Settings, options: ReadOptions) -> Rea
     check_last_row(table)
     read_as = {"format": "csv", "charset": charset, "delimiter": dialect.delimiter, "skip_rows": dialect.skipped}
     return Reading(table, read_as | spelling.read_as({"decimal": "."}), dialect.warnings + warnings)
+
+
+def read_gzipped(file: bytes, settings: Settings, options: ReadOptions) -> Reading:
+    with opening("gzip", CHECK_TYPE):
+        file = pa.input_stream(pa.py_buffer(file), compression="gzip").read(settings.max_body_bytes + 1)
+    check_unpacked(len(file), settings)
+    return read_delimited(file, settings, options)

@@ -26,6 +26,9 @@ from fitq_service.reading.words import floats
 
 AS_FOUND = ReadOptions()
 BETWEEN_RECORDS = re.compile(rb"\}(?=[ \t]*+[\r\n]\s*+\{)")
+OPENING = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
+CHECK_SYNTAX = "check its brackets and quotes, and write a gap as null, not NaN"
+OTHER_FORMAT = "if it is CSV or another format, say so in Content-Type"
 
 
 def _unescaped(body: bytes) -> bytes:
@@ -40,7 +43,8 @@ def _check_values(unescaped: bytes, settings: Settings, spare: int) -> None:
             settings.enforce("max_cells", count, "or more values", "send fewer rows or columns")
 
 
-def parse_json(body: bytes, settings: Settings, spare_values: int = 0) -> Any:
+def parse_json(body: bytes, settings: Settings, spare_values: int = 0, not_json: str = OTHER_FORMAT) -> Any:
+    """`not_json` is the way out for a body that does not even begin like JSON."""
     unescaped = _unescaped(body)
     _check_values(unescaped, settings, spare_values)
     try:
@@ -50,8 +54,8 @@ def parse_json(body: bytes, settings: Settings, spare_values: int = 0) -> Any:
         if body.count(b":") > keys and count_unquoted(unescaped, b":", keys) > keys:
             json.loads(body, object_pairs_hook=_refuse_repeats, parse_float=len)
     except orjson.JSONDecodeError as error:
-        detail = f"the body is not JSON: {error}; check its brackets and quotes, and write a gap as null, not NaN"
-        raise Refusal("malformed_json", detail) from None
+        way_out = CHECK_SYNTAX if OPENING.match(body) else not_json
+        raise Refusal("malformed_json", f"the body is not JSON: {error}; {way_out}") from None
     except (RecursionError, ValueError):
         raise Refusal(
             "malformed_json", "the body is nested too deeply, or has too long a number; simplify it"

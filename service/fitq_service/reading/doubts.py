@@ -15,11 +15,13 @@ DASHES, MONTH = "\u2212\u2013-", "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|d
 DIGIT = re.compile("[0-9]")
 DRESSED_NUMBER = re.compile(
     rf"""(?i)^[{SPACES}{MONEY}(+<>'"=~{DASHES}]*[.,]?\d[\d{SPACES}.,;|{APOSTROPHES}_]*([ed][+-]?\d+)?"""
-    rf"""[{SPACES}{MONEY}%)"*-]*$|^[+-]?\d+[.,]\d+\s*[{LETTER}][{LETTER}/]*$|^(?-i:[A-Z]{{3}}) [+-]?\d[\d.,]*$""",
+    rf"""[{SPACES}{MONEY}%)"*-]*$|^(?-i:[A-Z]{{3}}) [+-]?\d[\d.,]*$""",
     re.ASCII,
 )
+BOUND = re.compile("^[<>]")
+WITH_UNIT = re.compile(rf"(?i)^[+-]?\d+[.,]\d+\s*[{LETTER}][{LETTER}/]*$", re.ASCII)
 DATE_OR_TIME = re.compile(
-    r"(?i)^\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}($|[^\d.,])|^\d{1,3}:\d\d|^\d{8}t\d{4}"
+    r"(?i)^\d{1,4}([-/] ?\d{1,2}[-/]|[./] ?\d{1,2}[./]) ?\d{1,4}($|[^\d.,])|^\d{1,3}:\d\d|^\d{8}t\d{4}"
     rf"|^\d\d?[.]? [{LETTER}]{{3,10}}[.]? \d{{4}}|\d(st|nd|rd|th|[.])?[- /]?{MONTH}[- /,]*\d"
     rf"|\b{MONTH} \d\d?(st|nd|rd|th)?,? (\d\d:[\d:]+ )?\d{{4}}",
     re.ASCII,
@@ -43,14 +45,19 @@ def doubt(column: Strings, decimal: str | None) -> str | None:
             'or upload the file with their form as the parameter "date_format"'
         )
     plain = max((column.matching(number_form(mark)) for mark in decimal or ".,"), key=counts.dot)
-    if not is_common(numeric := plain | column.matching(DRESSED_NUMBER)):
+    dressed = column.matching(DRESSED_NUMBER)
+    # Without numbers beside them, <25 and >35 are bands.
+    bare = plain | dressed if plain.any() else dressed & ~column.matching(BOUND)
+    numeric = bare | column.matching(WITH_UNIT)
+    # Codes such as 1.5Fin look like numbers with units too, so those count only by their rows.
+    if not is_common(bare) and 2 * counts.dot(numeric) < rows:
         return None
-    if not numeric.all():
+    if plain.any() and not numeric.all():
         return f"has {first(~numeric)} among its numbers; make that cell a number or empty"
     if not plain.all():
         return (
-            f"has {first(~plain)}, which is not a plain number; write all its numbers alike and without signs of "
-            'units, as 1234.5, or check the parameters "decimal" and "thousands"'
+            f"has {first(numeric & ~plain)}, which is not a plain number; write all its numbers alike and without "
+            'signs of units, as 1234.5, or check the parameters "decimal" and "thousands"'
         )
     return (
         f'has numbers given as text, such as {first(plain)}; send them as numbers, or check the parameter "thousands"'

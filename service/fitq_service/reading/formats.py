@@ -10,7 +10,7 @@ from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.problems import Refusal, quoted
 from fitq_schemas.settings import Settings
 from fitq_service.reading.assembly import Reading, unreadable
-from fitq_service.reading.delimited import read_delimited
+from fitq_service.reading.delimited import read_delimited, read_gzipped
 from fitq_service.reading.documents import read_json, read_json_lines
 from fitq_service.reading.moments import check_timezone
 from fitq_service.reading.typed import read_arrow, read_parquet
@@ -21,10 +21,12 @@ Reader = Callable[[bytes, Settings, ReadOptions], Reading]
 CSV, JSON, JSON_LINES = "text/csv", "application/json", "application/x-ndjson"
 PARQUET, ARROW = "application/vnd.apache.parquet", "application/vnd.apache.arrow.file"
 XLSX, FORM = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "multipart/form-data"
+GZIP = "application/gzip"
 
 READERS: dict[str, Reader] = {
     CSV: read_delimited,
     "text/tab-separated-values": read_delimited,
+    GZIP: read_gzipped,
     JSON: read_json,
     JSON_LINES: read_json_lines,
     PARQUET: read_parquet,
@@ -54,12 +56,14 @@ ALIASES = {
         JSON_LINES,
     ),
     **dict.fromkeys(["application/x-parquet", "application/parquet"], PARQUET),
+    "application/x-gzip": GZIP,
 }
 SUFFIXES = {
     **dict.fromkeys([".csv", ".tsv", ".txt"], CSV),
     **dict.fromkeys([".jsonl", ".ndjson"], JSON_LINES),
     **dict.fromkeys([".arrow", ".arrows", ".feather", ".ipc"], ARROW),
     **dict.fromkeys([".xlsx", ".xlsm"], XLSX),
+    ".gz": GZIP,
     ".json": JSON,
     ".parquet": PARQUET,
 }

@@ -1,8 +1,7 @@
 """Parquet and Arrow IPC, whose columns say what they are."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 import pyarrow as pa
 from pyarrow import parquet, types
@@ -11,13 +10,14 @@ from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.settings import Settings
 from fitq_service.reading import cells
 from fitq_service.reading.assembly import (
-    UNPACKED,
+    CHECK_TYPE,
     Reading,
     assemble,
     check_shape,
+    check_unpacked,
     dropped_row_names,
+    opening,
     unpacking,
-    unreadable,
 )
 from fitq_service.reading.words import floats
 
@@ -48,17 +48,6 @@ def _is_text(kind: pa.DataType) -> bool:
     return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
 
 
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except (pa.ArrowException, OSError, ValueError) as error:
-        reason = str(error).partition("\n")[0][:200]
-        raise unreadable(f"the body is not a whole {name} file ({reason}); check it and its Content-Type") from None
-
-
 def _without_views(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Views may share their bytes, and so hide their size."""
     if pa.string_view() not in batch.schema.types:
@@ -78,7 +67,7 @@ def _gather(batches: Iterable[pa.RecordBatch], settings: Settings) -> pa.Table:
             batch.validate(full=True)
             kept.append(_without_views(batch))
             size += kept[-1].nbytes
-            settings.enforce("max_body_bytes", size, *UNPACKED)
+            check_unpacked(size, settings)
     return pa.Table.from_batches(kept) if kept else pa.table({})
 
 
@@ -92,16 +81,16 @@ def _from_arrow(table: pa.Table, name: str, options: ReadOptions) -> Reading:
 
 
 def read_parquet(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
-    with _reading("Parquet"):
+    with opening("Parquet", CHECK_TYPE, pa.ArrowException):
         file = parquet.ParquetFile(pa.BufferReader(body))
         groups = [file.metadata.row_group(place) for place in range(file.num_row_groups)]
         check_shape(sum(group.num_rows for group in groups), file.metadata.num_columns, settings)
-        settings.enforce("max_body_bytes", sum(group.total_byte_size for group in groups), *UNPACKED)
+        check_unpacked(sum(group.total_byte_size for group in groups), settings)
         return _from_arrow(_gather(file.iter_batches(), settings), "parquet", options)
 
 
 def read_arrow(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
-    with _reading("Arrow"):
+    with opening("Arrow", CHECK_TYPE, pa.ArrowException):
         if body.startswith(b"ARROW1"):
             reader = pa.ipc.open_file(body)
             source = map(reader.get_batch, range(reader.num_record_batches))

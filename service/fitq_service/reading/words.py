@@ -100,8 +100,12 @@ class Strings:
         values[self.present] = of_present
         return values[self.which]
 
+    def cell(self, row: int) -> str:
+        cell: str = self.words.spelt[int(self.which[row])].as_py()
+        return cell
+
     def cite_row(self, row: int) -> str:
-        return f"{quoted(self.words.spelt[int(self.which[row])].as_py())} in row {row + 1}"
+        return f"{quoted(self.cell(row))} in row {row + 1}"
 
     def cite(self, chosen: Flags) -> str:
         """The first cell that is among the chosen of `present`."""

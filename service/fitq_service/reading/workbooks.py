@@ -3,8 +3,7 @@
 import io
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
@@ -17,7 +16,7 @@ from fitq_core.table import value_name
 from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.problems import Notice, listing, quoted, suggestion
 from fitq_schemas.settings import Settings
-from fitq_service.reading.assembly import UNPACKED, Reading, assemble, check_shape, unpacking, unreadable
+from fitq_service.reading.assembly import Reading, assemble, check_shape, check_unpacked, opening, unpacking, unreadable
 from fitq_service.reading.cells import Cells, Spelling, Unjudged, judged, numbers
 from fitq_service.reading.header import SAMPLE_ROWS, check_last_row, find_header, named_places, skipped_titles
 from fitq_service.reading.words import GAPS
@@ -25,18 +24,10 @@ from fitq_service.reading.words import GAPS
 STRETCH_BYTES = 2**20
 # A loaded cell takes up to this many times the bytes of its XML.
 GROWTH = 4
+DAMAGE = (CalamineError, BadZipFile, zlib.error, EOFError, RuntimeError)
 NUMBERS = (int, float)
 FILLED_COLUMN = re.compile(rb' r="([A-Z]{1,7})[0-9]+"[^>/]*>')
 LAST_FILLED_ROW = re.compile(rb'(?s).* r="[A-Z]{1,7}([0-9]{1,12})"[^>/]*>')
-
-
-@contextmanager
-def _opening() -> Iterator[None]:
-    try:
-        yield
-    except (CalamineError, BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
-        reason = str(error).partition("\n")[0][:200]
-        raise unreadable(f"the body is not a whole xlsx file ({reason}); save it as xlsx, without a password") from None
 
 
 def _check_extent(sheet: IO[bytes], settings: Settings) -> None:
@@ -52,7 +43,7 @@ def _check_extent(sheet: IO[bytes], settings: Settings) -> None:
 
 def _check_size(body: bytes, settings: Settings) -> None:
     with ZipFile(io.BytesIO(body)) as archive:
-        settings.enforce("max_body_bytes", sum(part.file_size for part in archive.infolist()), *UNPACKED)
+        check_unpacked(sum(part.file_size for part in archive.infolist()), settings)
         if not any(name.lower().endswith("workbook.xml") for name in archive.namelist()):
             raise BadZipFile("it holds no workbook")
         for name in archive.namelist():
@@ -128,7 +119,7 @@ def _cells(values: Sequence[Any], spelling: Spelling) -> Cells | Unjudged:
 
 
 def read_workbook(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
-    with _opening(), unpacking(settings, GROWTH):
+    with opening("xlsx", "save it as xlsx, without a password", *DAMAGE), unpacking(settings, GROWTH):
         _check_size(body, settings)
         sheet, warnings = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(body)), options.sheet)
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)

@@ -33,7 +33,7 @@ async def upload_dataset(request: Request, options: Annotated[UploadOptions, Que
     check_content_type(content_type)
     read = partial(read_upload, content_type, ReadOptions(**options.model_dump(exclude={"retention"})))
     async with received(request, context.settings) as body:
-        about, parts = await context.readers.read(read, body, may_expand=True)
+        about, parts = await context.readers.read_apart(read, body)
         table = NewDataset(new_id("dataset"), about, cut(parts))
         dataset = await store_of(request).create_dataset(table, options.retention)
         del table, parts  # they map the body's file, which is then freed off the event loop
