@@ -6,18 +6,18 @@ They are: solve the other folds' cross-products, take the fold out of the full f
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import qr, solve_triangular
+from scipy.linalg import qr
 
 from fitq_core.arrays import Floats, Ints
 from fitq_core.solvers import blas
 from fitq_core.solvers.compiled import kernel
 from fitq_core.solvers.householder import root_of
 from fitq_core.solvers.least_squares import LeastSquares
-from fitq_core.solvers.moments import BLOCK_CELLS
 from fitq_core.solvers.normal_equations import solve_folds
 
 # Taking a fold out of the full fit is trusted while this much of every direction remains.
 SMALLEST_REMAINDER = 1e-4
+CELLS_AT_ONCE = 2**17
 
 
 @kernel
@@ -100,21 +100,25 @@ class HeldOut:
             left, lost = left[np.logical_not(done)], sum(done)
         return residuals, lost + (self._refit(left, residuals) if left.size else 0)
 
+    @property
+    def _inverse_root(self) -> Floats:
+        full = self._problem.full
+        return full.whitening[:, -full.order.size :].T
+
     def _whitened(self, picked: Ints) -> tuple[Floats, Floats]:
         """The picked rows of the full fit's Q, and their residuals, both times root weights."""
         full, blocks = self._problem.full, [block for _, block in self._problem.blocks(picked, True)]
         z = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
         if not full.order.size:
             return np.zeros((picked.size, 1)), -(full.fit @ z)
-        q = solve_triangular(full.root, z[full.order], trans="T", check_finite=False)
-        return np.ascontiguousarray(q.T), -(full.fit @ z)
+        return z[full.order].T @ self._inverse_root, -(full.fit @ z)
 
     def _take_out(self, folds: Ints, residuals: Floats) -> None:
         (order, starts), weights = self._members, self._problem.rows.weights
         sizes, is_chosen = np.diff(starts)[folds], np.zeros(self._folds, bool)
         is_chosen[folds] = True
         picked, bounds = order[is_chosen[self._assignments[order]]], np.append(0, np.cumsum(sizes))
-        step = max(BLOCK_CELLS // self._problem.shift.size, 1)
+        step = max(CELLS_AT_ONCE // self._problem.shift.size, self._problem.shift.size)
         cuts = np.unique(np.append(bounds.searchsorted(np.arange(0, picked.size, step)), folds.size))
         for first, last in zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True):
             some = picked[bounds[first] : bounds[last]]
@@ -132,11 +136,11 @@ class HeldOut:
 
     def _take_out_with_own_terms(self, picked: Ints, residuals: Floats) -> bool:
         """A term that is 0 outside the fold, as a rare level is, first leaves the full fit. False if that fails."""
-        full, own = self._problem.full, np.flatnonzero(self._nonzero_cells(picked) == self._all_nonzero_cells)
+        own = np.flatnonzero(self._nonzero_cells(picked) == self._all_nonzero_cells)
         if not own.size:
             return False
         # Along these whitened directions, the fit moves to where those terms' slopes are 0.
-        directions = qr(full.whitening[:, -full.order.size :][:, own], mode="economic", check_finite=False)[0]
+        directions = qr(self._inverse_root[own].T, mode="economic", check_finite=False)[0]
         q, r = self._whitened(picked)
         along = q @ directions
         r += along @ (self._whitened_fit @ directions)
