@@ -18,6 +18,8 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any, TypeVar
 
+import psutil
+import pyarrow as pa
 from starlette.concurrency import run_in_threadpool
 
 from fitq_runtime.logs import start_logging
@@ -31,8 +33,8 @@ from fitq_store.blobs import Piece
 PROCESSES = 2
 # A column takes up to 0.2 ms to read however short it is, so a small body with many names is not quick.
 FEW_QUOTES = 400
-# After more than this, a process is replaced, which returns its memory.
-RETIRING_BYTES = 2**26
+# A process that keeps more than this after its work is replaced. Starting one takes a second, so it is rare.
+MOST_KEPT_BYTES = 2**28
 NO_MEMORY = "the API ran out of memory for this request; try again, or send a smaller table or Parquet"
 
 Value = TypeVar("Value")
@@ -66,6 +68,13 @@ def _as_work(compute: Callable[[Settings], bytes], _: bytes, settings: Settings)
     return None, [compute(settings)]
 
 
+def _has_shrunk_to(size: int, process: psutil.Process) -> bool:
+    if process.memory_info().rss > size:
+        gc.collect()
+        pa.default_memory_pool().release_unused()
+    return bool(process.memory_info().rss <= size)
+
+
 def _serve(api: Connection, settings: Settings, warm_up: Callable[[], object]) -> None:
     """It ends with the API's end of the pipe, so that Ctrl-C lets an upload finish."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -73,10 +82,13 @@ def _serve(api: Connection, settings: Settings, warm_up: Callable[[], object]) -
     be_killed_first()
     warm_up()
     gc.freeze()
+    process = psutil.Process()
+    most = process.memory_info().rss + MOST_KEPT_BYTES
     with suppress(EOFError, ConnectionError):
         while True:
             work = api.recv()
             api.send(_work_on_file(work, recv_handle(api), settings))
+            api.send(_has_shrunk_to(most, process))
 
 
 class _Helper:
@@ -87,12 +99,13 @@ class _Helper:
         self.process.start()
         theirs.close()
 
-    def ask(self, work: Work[Value], body: Body) -> Any:
+    def ask(self, work: Work[Value], body: Body) -> tuple[Any, bool]:
+        """The answer, and whether the process is fit to keep."""
         body.rollover()
         body.flush()
         self._pipe.send(work)
         send_handle(self._pipe, body.fileno(), self.process.pid)
-        return self._pipe.recv()
+        return self._pipe.recv(), self._pipe.recv()
 
 
 class Helpers:
@@ -102,7 +115,7 @@ class Helpers:
         self._free = asyncio.Semaphore(PROCESSES)
         self._idle = [_Helper(settings, warm_up)] if ahead else []
 
-    def _ask(self, work: Work[Value], body: Body, size: int) -> tuple[Value, Sequence[Piece]]:
+    def _ask(self, work: Work[Value], body: Body) -> tuple[Value, Sequence[Piece]]:
         try:
             helper = self._idle.pop()
         except IndexError:
@@ -110,14 +123,14 @@ class Helpers:
         if helper is None or not helper.process.is_alive():
             helper = _Helper(self._settings, self._warm_up)
         try:
-            answer = helper.ask(work, body)
+            answer, is_kept = helper.ask(work, body)
         except (EOFError, ConnectionError):
             log.warning("helper_lost")
             raise Refusal("out_of_memory", NO_MEMORY) from None
         except OSError as error:
             raise no_disk(error) from None
         written = os.fstat(body.fileno()).st_size
-        self._idle.append(helper if max(size, written) < RETIRING_BYTES else _Helper(self._settings, self._warm_up))
+        self._idle.append(helper if is_kept else _Helper(self._settings, self._warm_up))
         if isinstance(answer, Refusal):
             raise answer
         return answer, [memoryview(mmap.mmap(body.fileno(), 0, access=mmap.ACCESS_READ))] if written else []
@@ -125,7 +138,7 @@ class Helpers:
     async def read_apart(self, work: Work[Value], body: Body) -> tuple[Value, Sequence[Piece]]:
         """In another process, whatever the size: a small file may unpack to a large one."""
         async with self._free:
-            return await run_in_threadpool(self._ask, work, body, body.tell())
+            return await run_in_threadpool(self._ask, work, body)
 
     async def read(self, work: Work[Value], body: Body) -> tuple[Value, Sequence[Piece]]:
         """In this process, if the body is small."""

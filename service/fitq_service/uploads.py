@@ -15,9 +15,7 @@ from fitq_service.reading.formats import file_in
 from fitq_store.blobs import Piece
 
 MOST_THREADS = 4
-
-# It outlives each upload, so that a refusal need not wait for a digest.
-_beside = ThreadPoolExecutor(1)
+DIGEST_BYTES = 2**25
 
 
 def _digest(parts: Iterable[Piece]) -> str:
@@ -42,8 +40,15 @@ def read_upload(
     content_type: str, options: ReadOptions, body: bytes, settings: Settings
 ) -> tuple[bytes, Sequence[Piece]]:
     file = file_in(body, content_type)
-    digest = _beside.submit(_digest, [file.body])
-    return stored_form(file.read(settings, options), digest.result())
+    digest, whole, beside = sha256(), memoryview(file.body), ThreadPoolExecutor(1)
+    # In pieces, so that a refusal need not wait for all of them.
+    pieces = beside.map(digest.update, (whole[at : at + DIGEST_BYTES] for at in range(0, len(whole), DIGEST_BYTES)))
+    try:
+        reading = file.read(settings, options)
+        list(pieces)
+    finally:
+        beside.shutdown(cancel_futures=True)
+    return stored_form(reading, digest.hexdigest())
 
 
 def warm_up() -> None:
