@@ -17,6 +17,7 @@ from fitq_core.table import decode, encode
 from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.problems import Refusal
 from fitq_schemas.settings import Settings
+from fitq_service.reading import documents
 from fitq_service.reading.formats import GZIP, JSON_LINES, file_in
 
 JSON, PARQUET = "application/json", "application/vnd.apache.parquet"
@@ -179,6 +180,25 @@ def test_a_column_that_may_be_misread_is_doubted(values, words):
 def test_codes_and_bands_are_levels(codes):
     column = read(as_delimited({"x": codes, "y": range(len(codes))})).table.facts.columns[0]
     assert (column.levels, column.doubt) == (sorted(set(codes)), None)
+
+
+@pytest.mark.parametrize("name", ["json records", "json lines"])
+def test_records_read_a_few_at_a_time_make_whole_columns(monkeypatch, name):
+    monkeypatch.setattr(documents, "RECORDS_AT_ONCE", 2)
+    write, content_type = FORMATS[name]
+    columns = {
+        "x": [1, 2.5, None, None, 2**60], "late": [None, None, None, "b", "a"], "yes": [None, None, True, None, True],
+        "mixed": [1.0, 1e11, "a", 1, 10**11], "nested": [1, 2, 3, [4], 5],
+    }  # fmt: skip
+    table = read(write(columns), content_type).table
+    assert [cells(table, name) for name in ("x", "late")] == [columns["x"], columns["late"]]
+    assert cells(table, "yes") == [None, None, "true", None, "true"]
+    assert cells(table, "mixed") == ["1", "100000000000", "a", "1", "100000000000"]
+    assert "row 4" in table.facts.by_name["nested"].doubt
+
+
+def test_a_fault_far_into_json_lines_is_named_by_its_line():
+    assert "line 2501 " in refusal('{"x": 1}\n' * 2500 + '{"x": }\n', JSON_LINES).detail
 
 
 @pytest.mark.parametrize("values", [[1.5, True, 2], [0, False, 1, 2], ["1", "2", "3"], [1, [2]]])

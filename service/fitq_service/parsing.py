@@ -10,7 +10,8 @@ from fitq_schemas.problems import Refusal
 from fitq_schemas.settings import Settings
 from fitq_service.errors import invalid_request
 from fitq_service.reading.assembly import Reading
-from fitq_service.reading.documents import parse_json, read_columns, read_rows
+from fitq_service.reading.documents import read_columns, read_rows
+from fitq_service.reading.json_text import parse_json
 
 # Beside an inline table's cells, a request may have this many values of its own.
 SPEC_VALUES = 50_000

@@ -1,108 +1,79 @@
 """JSON tables: `{"columns": ...}`, `{"rows": ...}` or a bare list of records; and JSON Lines."""
 
-import json
-import re
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from itertools import chain
 from operator import ior
-from typing import Any
+from typing import Any, TypeAlias
 
 import orjson
 import pyarrow as pa
 
-from fitq_core.arrays import Floats
+from fitq_core.table import value_name
 from fitq_schemas.datasets import ReadOptions
-from fitq_schemas.problems import Refusal, quoted
+from fitq_schemas.problems import quoted
 from fitq_schemas.settings import Settings
 from fitq_service.reading.assembly import Reading, assemble, check_shape, unreadable
 from fitq_service.reading.cells import Cells, Spelling, Unjudged, booleans, unusable
-from fitq_service.reading.counting import count_unquoted
+from fitq_service.reading.json_text import check_json_lines, parse_json, parse_json_lines
 from fitq_service.reading.text import as_text
 from fitq_service.reading.words import floats
 
 AS_FOUND = ReadOptions()
-BETWEEN_RECORDS = re.compile(rb"\}(?=[ \t]*+[\r\n]\s*+\{)")
-OPENING = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
-CHECK_SYNTAX = "check its brackets and quotes, and write a gap as null, not NaN"
-OTHER_FORMAT = "if it is CSV or another format, say so in Content-Type"
+RECORDS_AT_ONCE = 1000
+TYPES = {str: pa.large_string(), bool: pa.bool_(), int: pa.float64(), float: pa.float64(), type(None): pa.null()}
+
+# Some rows of a column: an array, or the values themselves if they are not all of one type.
+Part: TypeAlias = pa.Array | list[Any]
 
 
-def _unescaped(body: bytes) -> bytes:
-    return body.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in body else body
-
-
-def _check_values(unescaped: bytes, settings: Settings, spare: int) -> None:
-    """Parsed values take ten times the memory of their text, so they are counted first."""
-    for marks, extra in ((b",", spare - 1), (b"[{", spare + settings.max_columns + 2)):
-        if len(unescaped) > settings.max_cells + extra:
-            count = count_unquoted(unescaped, marks, settings.max_cells + extra) - extra
-            settings.enforce("max_cells", count, "or more values", "send fewer rows or columns")
-
-
-def parse_json(body: bytes, settings: Settings, spare_values: int = 0, not_json: str = OTHER_FORMAT) -> Any:
-    """`not_json` is the way out for a body that does not even begin like JSON."""
-    unescaped = _unescaped(body)
-    _check_values(unescaped, settings, spare_values)
-    try:
-        document = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
-        # orjson keeps the last of two equal keys. Every key has a colon, so equal counts rule that out.
-        keys = _count_keys(document)
-        if body.count(b":") > keys and count_unquoted(unescaped, b":", keys) > keys:
-            json.loads(body, object_pairs_hook=_refuse_repeats, parse_float=len)
-    except orjson.JSONDecodeError as error:
-        way_out = CHECK_SYNTAX if OPENING.match(body) else not_json
-        raise Refusal("malformed_json", f"the body is not JSON: {error}; {way_out}") from None
-    except (RecursionError, ValueError):
-        raise Refusal(
-            "malformed_json", "the body is nested too deeply, or has too long a number; simplify it"
-        ) from None
-    return document
-
-
-def _count_keys(value: Any) -> int:
-    """A quick count that may fall short: it looks into objects, and one level into lists of them."""
-    if isinstance(value, dict):
-        return len(value) + sum(map(_count_keys, value.values()))
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        return sum(len(item) for item in value if isinstance(item, dict))
-    return 0
-
-
-def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
-    if len(dict(pairs)) < len(pairs):
-        name = Counter(name for name, _ in pairs).most_common(1)[0][0]
-        raise Refusal("repeated_key", f"one JSON object has the name {quoted(name)} twice; keep one, or rename it")
-
-
-def _has_booleans(values: list[Any], numbers: Floats) -> bool:
-    """pyarrow takes them for 0 and 1."""
+def _has_booleans(values: list[Any], array: pa.Array) -> bool:
+    """Among numbers, pyarrow takes them for 0 and 1."""
+    numbers = array.to_numpy(zero_copy_only=False)
     suspects = ((numbers == 0) | (numbers == 1)).nonzero()[0].tolist()
     return bool in map(type, map(values.__getitem__, suspects))
 
 
-def _cells(values: list[Any], spelling: Spelling) -> Cells | Unjudged:
-    first = next((value for value in values if value is not None), 0)
-    with suppress(pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
-        if isinstance(first, str):
-            return Unjudged(pa.chunked_array([pa.array(values, pa.large_string())]), "text", spelling)
-        if isinstance(first, bool):
-            return booleans(floats(pa.array(values, pa.bool_())))
-        numbers = pa.array(values, pa.float64()).to_numpy(zero_copy_only=False)
-        if not _has_booleans(values, numbers):
-            return Cells("number", numbers)
+def _part(values: list[Any]) -> Part:
+    if kind := TYPES.get(type(next((value for value in values if value is not None), None))):
+        with suppress(pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+            array = pa.array(values, kind)
+            if kind != TYPES[float] or not _has_booleans(values, array):
+                return array
+    return values
+
+
+def _spelt(value: Any) -> str | bytes | None:
+    if isinstance(value, float):
+        return value_name("number", value)
+    return value if value is None or isinstance(value, str) else orjson.dumps(value)
+
+
+def _mixed_cells(values: list[Any], spelling: Spelling) -> Cells | Unjudged:
     if row := next((row for row, value in enumerate(values, 1) if isinstance(value, list | dict)), None):
         return unusable(len(values), f"has a list or an object in row {row}; give one value or null")
-    spelt = [value if value is None or isinstance(value, str) else orjson.dumps(value) for value in values]
-    return Unjudged(pa.chunked_array([pa.array(spelt, pa.large_string())]), "anything", spelling.of_values())
+    return Unjudged(pa.chunked_array([list(map(_spelt, values))], TYPES[str]), "anything", spelling.of_values())
 
 
-def _reading(names: list[str], rows: int, values: Callable[[int], list[Any]], options: ReadOptions) -> Reading:
+def _cells(parts: list[Part], spelling: Spelling) -> Cells | Unjudged:
+    kinds = [None if isinstance(part, list) else part.type for part in parts]
+    kind, *others = [each for each in kinds if each != pa.null()] or [TYPES[float]]
+    if kind is None or any(each != kind for each in others):
+        lists = (part if isinstance(part, list) else part.to_pylist() for part in parts)
+        return _mixed_cells(list(chain.from_iterable(lists)), spelling)
+    column = pa.chunked_array(
+        [part if own == kind else pa.nulls(len(part), kind) for part, own in zip(parts, kinds, strict=True)]
+    )
+    if kind == TYPES[str]:
+        return Unjudged(column, "text", spelling)
+    return booleans(floats(column)) if kind == TYPES[bool] else Cells("number", floats(column))
+
+
+def _reading(names: list[str], rows: int, parts: Callable[[str], list[Part]], options: ReadOptions) -> Reading:
     spelling = Spelling(options)
-    table = assemble(names, rows, lambda place: _cells(values(place), spelling))
+    table = assemble(names, rows, lambda place: _cells(parts(names[place]), spelling))
     return Reading(table, {"format": "json"} | spelling.read_as(), [])
 
 
@@ -120,20 +91,34 @@ def read_columns(columns: Any, settings: Settings, options: ReadOptions = AS_FOU
             )
     rows = len(columns.get(first, ()))
     check_shape(rows, len(columns), settings)
-    return _reading(list(columns), rows, list(columns.values()).__getitem__, options)
+    return _reading(list(columns), rows, lambda name: [_part(columns[name])], options)
+
+
+def _read_records(lists: Iterable[list[Any]], settings: Settings, options: ReadOptions) -> Reading:
+    columns: dict[str, list[Part]] = {}
+    rows = 0
+    for records in lists:
+        for place, record in enumerate(records, rows + 1):
+            if not isinstance(record, dict):
+                raise unreadable(f'row {place} is not an object; write it as {{"name": value, ...}}')
+        keys: dict[str, Any] = reduce(ior, records, {})
+        names = [*columns, *(name for name in keys if name not in columns)]
+        check_shape(rows + len(records), len(names), settings)
+        # Row by row, which is the order in which they lie in memory.
+        values = list(chain.from_iterable(map(record.get, names) for record in records))
+        for place, name in enumerate(names):
+            if name not in columns:
+                columns[name] = [pa.nulls(rows)] if rows else []
+            columns[name].append(_part(values[place :: len(names)]))
+        rows += len(records)
+    return _reading(list(columns), rows, columns.pop, options)
 
 
 def read_rows(rows: Any, settings: Settings, options: ReadOptions = AS_FOUND) -> Reading:
     if not isinstance(rows, list):
         raise unreadable('"rows" must be a list of objects')
-    for place, row in enumerate(rows, 1):
-        if not isinstance(row, dict):
-            raise unreadable(f'row {place} is not an object; write it as {{"name": value, ...}}')
-    names: list[str] = list(reduce(ior, rows, {}))
-    check_shape(len(rows), len(names), settings)
-    # Row by row, which is the order in which they lie in memory.
-    values = list(chain.from_iterable(map(row.get, names) for row in rows))
-    return _reading(names, len(rows), lambda place: values[place :: len(names)], options)
+    lists = (rows[first : first + RECORDS_AT_ONCE] for first in range(0, len(rows), RECORDS_AT_ONCE))
+    return _read_records(lists, settings, options)
 
 
 def _read_document(document: Any, settings: Settings, options: ReadOptions) -> Reading:
@@ -159,12 +144,7 @@ def read_json(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
 
 
 def read_json_lines(body: bytes, settings: Settings, options: ReadOptions) -> Reading:
-    """As one list, whose lines are the file's, so that an error names the right one."""
-    # A brace or a comma comes before each cell. They are counted first, since decoding copies the body twice.
-    if len(body) > settings.max_cells:
-        cells = count_unquoted(_unescaped(body), b"{,", settings.max_cells)
-        settings.enforce("max_cells", cells, "or more values", "send fewer rows or columns")
+    check_json_lines(body, settings)  # before decoding, which copies the body twice
     body, charset = _recoded(body, options)
-    listed = b"[" + BETWEEN_RECORDS.sub(b"},", body) + b"]"
-    reading = read_rows(parse_json(listed, settings), settings, options)
+    reading = _read_records(parse_json_lines(body, RECORDS_AT_ONCE, settings), settings, options)
     return replace(reading, read_as={**reading.read_as, "format": "jsonl", "charset": charset})
