@@ -99,6 +99,17 @@ def test_finds_a_short_scale_under_a_long_trend(n):
     assert Process(x, y, kernel="squared_exponential").summary["noise_sd"] == pytest.approx(0.3, rel=0.1)
 
 
+@pytest.mark.parametrize(
+    ("seed", "lengths", "noise_sd"), [(26, (0.023, 900, 0.6), 0.05), (74, (0.23, 900, 0.02), 0.16)]
+)
+def test_a_weak_signal_gets_a_peak_far_from_the_usual_starts(seed, lengths, noise_sd):
+    rng = np.random.default_rng(seed)
+    x = rng.random((3, 30))
+    y = x[0] + 0.4 * rng.standard_normal(30)
+    known = {"length_scale": dict(enumerate(lengths)), "signal_sd": 0.45, "noise_sd": noise_sd}
+    assert Process(x, y).likelihood > dense(x, y, None, known, x)[0]
+
+
 def test_finds_a_period_whose_harmonic_is_stronger():
     rng = np.random.default_rng(0)
     x = 100 * rng.random(200)

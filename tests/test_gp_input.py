@@ -115,6 +115,13 @@ def test_the_cost_counts_the_factorisations_that_are_needed():
     assert work(PredictionOptions(prior=True, draws=1), 3_000) > 3_000**3 / 3
 
 
+def test_the_cost_counts_the_blocks_that_rows_may_meet():
+    x = np.arange(2_000)
+    work = Process(x, np.sin(x), **FIXED, method="inducing_points", inducing_points=1).fitted.work
+    assert work(PredictionOptions(), 4) > 4 * 500**3 / 3
+    assert work(PredictionOptions(), 40) < 1.5 * work(PredictionOptions(), 4)
+
+
 @pytest.mark.parametrize("by", ["bootstrap", "subsample"])
 def test_only_the_bootstrap_keeps_the_hyperparameters(by):
     request = {"data": {"columns": {"x": X.tolist(), "y": Y.tolist()}}, "response": "y", "model": {"kind": "gp"}}

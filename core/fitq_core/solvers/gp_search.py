@@ -20,8 +20,8 @@ LARGEST_EXPLORED = 1_200
 # In log likelihood: how far behind the best an optimum may be, and still overtake it on more rows.
 MARGIN = 10.0
 ROUNDS = 5
-ROUGH, FINE, FINEST = 0.3, 0.02, 1e-6
-RESTARTS = 6
+ROUGHEST, ROUGH, FINE, FINEST = 1.0, 0.3, 0.02, 1e-6
+RESTARTS, FEW_ROWS_EACH = 6, 6
 # Where all rows are too many: a thinned sample shows the long scales, and blocks of neighbours the short ones. Each
 # block is taken given some of the sample, or it would count the long scales again, as if they were its own.
 THINNED, ANCHOR, BLOCK, BLOCKS = 1_000, 150, 250, 24
@@ -110,9 +110,10 @@ def _is_weak(likelihood: Likelihood, optima: list[Optimum]) -> bool:
 
 
 def _on_few_rows(likelihood: Likelihood) -> Optimum | None:
-    optima = _explore(likelihood, [], FINE)
-    # A weak signal leaves many peaks, and those with little noise are far from any start that scores well.
-    if _is_weak(likelihood, optima) and not likelihood.space.periodic:
+    optima = _explore(likelihood, [], FINE if likelihood.points <= FIRST_SAMPLE else ROUGH)
+    # A weak signal or too few rows leave many peaks, and some are far from any start that scores well.
+    is_scant = likelihood.points < FEW_ROWS_EACH * likelihood.space.free.size
+    if (is_scant or _is_weak(likelihood, optima)) and not likelihood.space.periodic:
         starts = [Optimum(likelihood.value(theta), theta) for theta in likelihood.space.scattered(RESTARTS)]
         optima = _follow(likelihood, starts, FINE, optima)
     return descend(likelihood, optima[0], FINEST) if optima else None
@@ -124,7 +125,7 @@ def _advance(likelihood: Likelihood, optima: list[Optimum], is_weak: bool, toler
     if is_weak and likelihood.points <= LARGEST_EXPLORED:
         return _explore(likelihood, starts, tolerance)
     if is_weak and likelihood.data.size <= LARGEST_EXPLORED:
-        starts += _scan(likelihood, likelihood.space.starts(likelihood.data))[:1]
+        starts = sorted(starts + _scan(likelihood, likelihood.space.starts(likelihood.data)), key=_value)[:2]
     return _follow(likelihood, starts, tolerance)
 
 
@@ -146,7 +147,7 @@ def search(space: Space, data: Observations, on_all_rows: bool) -> tuple[Optimum
         optima = _with_short_scales(space, data, order[:first], optima)
     if uses_blocks:
         likelihood = _with_blocks(space, data, order, optima[0].theta if optima else space.typical)
-        optima = _advance(likelihood, optima, is_weak, ROUGH)
+        optima = _advance(likelihood, optima, is_weak, ROUGHEST)
     if on_all_rows or not uses_blocks:
         likelihood = Likelihood(space, data)
         optima = _advance(likelihood, optima, is_weak, FINE)

@@ -47,7 +47,9 @@ class Space:
         if self.periodic:
             limits[0] = 1e-3, 1, 1e3
         else:
-            limits[:PERIOD] = np.transpose([min(1e-4, 0.1 / data.size) * self.spreads, self.spreads, 1e3 * ranges])
+            # A column's effect fades with the square of its length, but under matern12 only with the length itself.
+            longest = (1e5 if given.kernel == "matern12" else 1e3) * ranges
+            limits[:PERIOD] = np.transpose([min(1e-4, 0.1 / data.size) * self.spreads, self.spreads, longest])
         limits[SHAPE], limits[RATIO] = (1e-3, 1, 1e4), self._ratio_limits()
         signal, noise = given.signal_sd, given.noise_sd
         values = np.array([*given.lengths, given.period or 1, given.shape or 1, np.nan])
