@@ -1,11 +1,16 @@
 source(file.path(dirname(sub("--file=", "", grep("^--file=", commandArgs(), value = TRUE))), "stopwatch.R"))
 suppressMessages(library(glmnet))
+model <- jsonlite::fromJSON(setting)
 y <- numbers("y")
 x <- matrix(numbers("x"), length(y))
-folds <- numbers("folds")
-lambdas <- numbers("lambdas")
-# A setting is a family and, perhaps, one of its algorithms.
-parts <- strsplit(setting, ", ")[[1]]
-options <- list(x = quote(x), y = quote(y), lambda = lambdas, foldid = folds, family = parts[1])
-if (length(parts) > 1) options[[if (parts[1] == "gaussian") "type.gaussian" else "type.logistic"]] <- parts[2]
-report(function() do.call(cv.glmnet, options))
+if ("sparse" %in% model$way) x <- as(x, "CsparseMatrix")
+options <- list(
+  x = quote(x), y = quote(y), lambda = numbers("lambdas"), foldid = numbers("folds"), weights = numbers("weights"),
+  penalty.factor = numbers("factors"), family = model$family, alpha = model$alpha
+)
+options$type.measure <- model$measure
+options$lower.limits <- model$lower
+options$relax <- model$relax
+for (way in intersect(model$way, c("covariance", "naive"))) options$type.gaussian <- way
+if ("modified.Newton" %in% model$way) options$type.logistic <- "modified.Newton"
+report(function() suppressWarnings(do.call(cv.glmnet, options)))
