@@ -7,7 +7,7 @@ from scipy.stats import chisquare
 
 from fitq_core import design
 from tests.designs import correlated
-from tests.fitting import fit_arrays
+from tests.fitting import fit_arrays, fit_columns
 
 
 def refitted_errors(x, y, weights, folds, model, lambdas):
@@ -77,6 +77,32 @@ def test_awkward_data(spoil, n, p, alpha):
 @pytest.mark.parametrize(("n", "p", "count"), [(3000, 5, 2), (150, 5, 40), (45, 5, 45), (40, 90, 40), (30, 40, 5)])
 def test_any_number_of_folds(n, p, count, measure):
     check_against_refits(n, p, count, {"measure": measure})
+
+
+@pytest.mark.parametrize("spoil", [one_huge_cell, column_constant_outside_a_fold])
+def test_awkward_data_in_a_later_batch_of_folds(spoil):
+    def spoil_late(x, y, folds):
+        folds[:] = (np.arange(160) + 35) % 40
+        spoil(x, y, (folds + 5) % 40)
+
+    check_against_refits(160, 5, 40, {}, spoil_late)
+
+
+def test_many_folds_in_time_train_on_the_earlier_rows():
+    rng = np.random.default_rng(0)
+    x, y, blocks = rng.standard_normal(410), rng.standard_normal(410), np.arange(410) // 10
+    model = {"lambdas": [0], "cv": {"time": "t", "folds": 40}}
+    folds = fit_columns({"x": x.tolist(), "y": y.tolist(), "t": blocks.tolist()}, model)["cv"]["folds"]
+    lines = {k: np.polyfit(x[blocks < k], y[blocks < k], 1) for k in range(1, 41)}
+    errors = [np.mean((y - np.polyval(line, x))[blocks == k] ** 2) for k, line in lines.items()]
+    assert_allclose([fold["error"] for fold in folds], errors, rtol=1e-9)
+
+
+def test_the_indicators_of_many_levels():
+    def indicators(x, y, folds):
+        x[:, 3:] = np.arange(len(x))[:, None] % 70 == np.arange(57)
+
+    check_against_refits(400, 60, 4, {}, indicators)
 
 
 def test_a_near_perfect_fit_keeps_its_digits():

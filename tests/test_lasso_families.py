@@ -41,6 +41,17 @@ def test_the_whole_path_is_optimal(family, bounded, shape):
         assert "not_converged" not in warning_codes(result), (seed, model)
 
 
+@pytest.mark.parametrize("alpha", [1, 0.3])
+@pytest.mark.parametrize("levels", [0, 98])
+@pytest.mark.parametrize("model", [BINOMIAL, POISSON])
+def test_a_long_path_on_many_terms_is_optimal(model, levels, alpha):
+    rng, model = np.random.default_rng(levels), model | {"alpha": alpha, "cv": {"folds": 3}}
+    x = np.c_[rng.standard_normal((400, 100 - levels)), rng.integers(98, size=(400, 1)) == np.arange(levels)]
+    y = rng.poisson(np.exp(x[:, 0] / 2))
+    y = y > 0 if model["family"] == "binomial" else y
+    assert optimality_gap(x, y, None, model, fit_arrays(x, y, model)["path"]) <= 1e-8
+
+
 @pytest.mark.parametrize(("model", "y"), [(BINOMIAL, EVENTS), (POISSON, COUNTS), ({"upper": 1}, COUNTS)])
 def test_the_judge_notices_a_slightly_wrong_answer(model, y):
     x = np.c_[X - X.mean(), np.cos(np.arange(80)) - np.cos(np.arange(80)).mean()]

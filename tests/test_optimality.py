@@ -19,6 +19,13 @@ def test_the_whole_path_is_optimal(shape, feature):
         assert "not_converged" not in warning_codes(result), (seed, model)
 
 
+@pytest.mark.parametrize("alpha", [0.5, 0.01])
+def test_an_elastic_net_large_enough_to_reuse_its_factor(alpha):
+    rng = np.random.default_rng(0)
+    x, y, model = correlated(rng, 300, 200), rng.standard_normal(300), {"alpha": alpha, "cv": {"folds": 2}}
+    assert optimality_gap(x, y, None, model, fit_arrays(x, y, model)["path"]) <= 1e-8
+
+
 def test_the_judge_notices_a_slightly_wrong_answer():
     x, y, weights, model = random_problem(0, "tall", correlated)
     path = fit_arrays(x, y, model, weights)["path"]

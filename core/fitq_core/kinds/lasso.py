@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from fitq_core import stepwise
 from fitq_core.arrays import Floats
 from fitq_core.design import Design
 from fitq_core.folds import Folds, assign_folds
 from fitq_core.kinds.base import INTERCEPT, Fit, Repeated, WarmUps, rows_of, term_rows
 from fitq_core.kinds.lasso_checks import check_outcomes, family_warnings, path_warnings
+from fitq_core.kinds.lasso_paths import cross_validate_by_rows
 from fitq_core.predictors.linear import Linear
 from fitq_core.resampling import Drawing
 from fitq_core.solvers.elastic_net import choose_lambdas, cross_validate, gram_suits, pool_errors
@@ -58,7 +58,7 @@ def _fit(spec: Lasso, design: Design, folds: Folds, rng: Generator) -> Fit:
         path = _onto_bounds(cross_validate(rows, folds.assignments[None], folds.size, options), options)
         tuning = _tune(spec, design, folds, path.fold_errors)
     else:
-        paths = stepwise.cross_validate(rows, folds, options, spec.family, spec.measure, np.array(gammas))
+        paths = cross_validate_by_rows(rows, folds, options, spec.family, spec.measure, np.array(gammas))
         # The candidates run from the simplest: by lambda, and within one by gamma.
         each = paths.mse.size
         tuning = _tune(spec, design, folds, paths.fold_errors.reshape(1, folds.size, 2, each).copy())

@@ -5,8 +5,8 @@ import numpy as np
 from fitq_core.arrays import Flags
 from fitq_core.design import Design
 from fitq_core.folds import Folds
+from fitq_core.kinds.lasso_paths import Paths
 from fitq_core.solvers.objective import Path
-from fitq_core.stepwise import Paths
 from fitq_schemas.lasso import Lasso
 from fitq_schemas.problems import Refusal, listing
 

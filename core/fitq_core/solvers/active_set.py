@@ -4,6 +4,8 @@ It keeps R with R'R = G + lam * diag(l2) on the active columns. Newton's step le
 the present signs; a coefficient that would cross zero on the way leaves. Then columns that violate the
 optimality conditions enter, until there are none. A coefficient that reaches a bound leaves too, and stays there
 until its gradient pulls it back.
+
+As lam falls, R keeps the ridge of an earlier lambda for as long as repeating the step is quicker than a new R.
 """
 
 from typing import NamedTuple
@@ -17,24 +19,32 @@ from fitq_core.solvers.objective import DEPENDENT, SMALLEST_GRID_ALPHA, Options,
 from fitq_core.solvers.problem import Problem, gram_block, gram_column, refresh_gradient
 
 TIE = 1 + 1e-9
+# A step on an outdated R is slow if it leaves this share of the pull.
+SLOW = 0.01
+# A new R costs about one step for this many members, and as many rows if G is computed from them.
+MEMBERS_PER_STEP = 16
 
 
 class ActiveSet(NamedTuple):
     size: Ints  # one number, boxed so that it can change
+    slow_steps: Ints  # likewise, since R was computed
     members: Ints
     factor: Floats
     pull: Floats  # minus the objective's gradient on the members
     is_member: Flags
+    ridge: Floats  # what R has for lam * l2
     sign: Floats
     b: Floats
     gradient: Floats
 
 
 @inner
-def empty_set(p: int, capacity: int) -> ActiveSet:
+def empty_set(p: int, factor: Floats) -> ActiveSet:
+    """With room for as many members as `factor` has rows."""
+    capacity = len(factor)
     return ActiveSet(
-        np.zeros(1, np.int64), np.empty(capacity, np.int64), np.empty((capacity, capacity)),
-        np.zeros(capacity), np.zeros(p, np.bool_), np.zeros(p), np.zeros(p), np.zeros(p),
+        np.zeros(1, np.int64), np.zeros(1, np.int64), np.empty(capacity, np.int64), factor,
+        np.zeros(capacity), np.zeros(p, np.bool_), np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p),
     )  # fmt: skip
 
 
@@ -100,13 +110,13 @@ def _remove(state: ActiveSet, place: int) -> None:
 
 
 @inner
-def refactor(problem: Problem, state: ActiveSet, lam: float) -> None:
-    """Compute R afresh, as it must be whenever the ridge part of the penalty changes."""
-    active, extra = members(state), 0.0
+def _refactor(problem: Problem, state: ActiveSet, lam: float) -> None:
+    active, extra, state.slow_steps[0] = members(state), 0.0, 0
     while True:
         gram_block(problem, active, state.factor)
         for k, j in enumerate(active):
-            state.factor[k, k] += lam * problem.scaling.l2[j] + extra
+            state.ridge[j] = lam * problem.scaling.l2[j]
+            state.factor[k, k] += state.ridge[j] + extra
         sound = blas.cholesky(state.factor, active.size)
         for k in range(active.size):
             sound = sound and state.factor[k, k] ** 2 > DEPENDENT
@@ -117,31 +127,37 @@ def refactor(problem: Problem, state: ActiveSet, lam: float) -> None:
 
 
 @inner
-def start_from(problem: Problem, lam: float, b: Floats) -> ActiveSet:
-    """A state at `b`, with room for every column and its whole gradient."""
-    state, bounds = empty_set(b.size, b.size), problem.scaling.bounds
+def start_from(problem: Problem, lam: float, b: Floats, factor: Floats) -> ActiveSet:
+    """A state at `b`, with its whole gradient. `factor` needs room for every column."""
+    state, bounds = empty_set(b.size, factor), problem.scaling.bounds
     for j in range(b.size):
         state.b[j], state.sign[j] = b[j], np.sign(b[j])
         if b[j] != 0 and (not bounds.size or bounds[0, j] < b[j] < bounds[1, j]):
             state.members[state.size[0]], state.is_member[j] = j, True
             state.size[0] += 1
-    refactor(problem, state, lam)
+    _refactor(problem, state, lam)
     refresh_gradient(problem, support(problem, state), state.b, np.arange(b.size), state.gradient)
     return state
 
 
 @inner
-def _settle(problem: Problem, state: ActiveSet, lam: float, step: Floats) -> None:
-    """Move to the optimum over the members, dropping each one whose sign would change or that meets a bound."""
-    b, sign, pull, l1 = state.b, state.sign, state.pull, problem.scaling.l1
+def _settle(problem: Problem, state: ActiveSet, lam: float, enough: float, step: Floats) -> float:
+    """Move toward the optimum over the members, dropping each one whose sign would change or that meets a bound.
+
+    Return the largest pull left, which is at most `enough`.
+    """
+    b, sign, pull, l1, l2 = state.b, state.sign, state.pull, problem.scaling.l1, problem.scaling.l2
     bounds = problem.scaling.bounds
     while True:
-        active = members(state)
-        for k in range(active.size):
-            step[k] = pull[k]
+        active, before, outdated = members(state), 0.0, False
+        for k, j in enumerate(active):
+            step[k], before = pull[k], max(before, abs(pull[k]))
+            outdated |= state.ridge[j] != lam * l2[j]
+        if outdated and state.slow_steps[0] + 4 >= (active.size + problem.weights.size) // MEMBERS_PER_STEP:
+            _refactor(problem, state, lam)
         blas.solve_upper(state.factor, active.size, step, True)
         blas.solve_upper(state.factor, active.size, step, False)
-        share, blocker, stop = 1.0, -1, 0.0
+        share, blocker, stop, left = 1.0, -1, 0.0, 0.0
         for k, j in enumerate(active):
             if sign[j] * (b[j] + share * step[k]) < 0 and lam * l1[j] > 0:
                 share, blocker, stop = max(-b[j] / step[k], 0.0), k, 0.0
@@ -150,14 +166,20 @@ def _settle(problem: Problem, state: ActiveSet, lam: float, step: Floats) -> Non
                 share, blocker = max((stop - b[j]) / step[k], 0.0), k
         for k, j in enumerate(active):
             b[j] += share * step[k]
-            pull[k] *= 1 - share
+            ridge = lam * l2[j]
+            missed = (state.ridge[j] - ridge) * step[k] if state.ridge[j] != ridge else 0.0
+            pull[k] = (1 - share) * pull[k] + share * missed
+            left = max(left, abs(pull[k]))
             if bounds.size:
                 b[j] = min(max(b[j], bounds[0, j]), bounds[1, j])
-        if blocker < 0:
-            return
-        leaver = active[blocker]
-        _remove(state, blocker)
-        b[leaver] = stop
+        if blocker >= 0:
+            leaver = active[blocker]
+            _remove(state, blocker)
+            b[leaver] = stop
+        elif left > enough:
+            state.slow_steps[0] += left > SLOW * before
+        else:
+            return left
 
 
 @inner
@@ -201,6 +223,7 @@ def _admit(problem: Problem, state: ActiveSet, lam: float, outside: Ints, column
             break
         if pivot > DEPENDENT or (held and lam * l1[j] > 0) or _can_trade(problem, state, lam, sign, column):
             state.sign[j], state.pull[state.size[0]] = sign, (-sign if held else sign) * pull
+            state.ridge[j] = lam * l2[j]
             _append(state, j, column, pivot)
             added += 1
             # Most of a large batch would leave again, one costly removal at a time.
@@ -210,27 +233,34 @@ def _admit(problem: Problem, state: ActiveSet, lam: float, outside: Ints, column
 
 
 @inner
+def step_members(problem: Problem, state: ActiveSet, lam: float, share: float, scratch: Floats) -> float:
+    """Settle the members, whose gradient must be up to date, until at most this share of their pull is left."""
+    scaling, largest = problem.scaling, 0.0
+    for k, j in enumerate(members(state)):
+        state.pull[k] = state.gradient[j] - lam * (scaling.l1[j] * state.sign[j] + scaling.l2[j] * state.b[j])
+        largest = max(largest, abs(state.pull[k]))
+    return _settle(problem, state, lam, share * largest, scratch)
+
+
+@inner
 def descend(problem: Problem, state: ActiveSet, lam: float, candidates: Ints) -> int:
     """Solve over the candidates, which include the members, whose gradient must be up to date.
 
     Return how many columns entered, or -1 if the set is full and needs more.
     """
-    scaling, scratch = problem.scaling, np.empty(state.members.size)
-    for k, j in enumerate(members(state)):
-        penalty = scaling.l1[j] * state.sign[j] + scaling.l2[j] * state.b[j]
-        state.pull[k] = state.gradient[j] - lam * penalty
-    outside, entered = np.empty(candidates.size, np.int64), 0
+    scratch, outside, entered = np.empty(state.members.size), np.empty(candidates.size, np.int64), 0
+    # The first step only shows which columns enter, so it need not be exact.
+    left, exact = step_members(problem, state, lam, 1.0, scratch), tolerance(problem.scaling, lam, scratch[:0]) / 4
     for _ in range(100 + 20 * state.members.size):
-        _settle(problem, state, lam, scratch)
         count = 0
         for j in candidates:
             outside[count] = j
             count += not state.is_member[j]
         refresh_gradient(problem, support(problem, state), state.b, outside[:count], state.gradient)
         added = _admit(problem, state, lam, outside[:count], scratch)
-        if added <= 0:
+        if added < 0 or (added == 0 and left <= exact):
             return added or entered
-        entered += added
+        entered, left = entered + added, _settle(problem, state, lam, exact, scratch)
     return entered
 
 
@@ -239,7 +269,8 @@ def largest_lambda(problem: Problem, options: Options) -> float:
     """The first lambda of glmnet's grid: the least that keeps every penalised slope at zero."""
     scaling, p = problem.scaling, options.factors.size
     unpenalised = np.flatnonzero(options.factors == 0)
-    state = empty_set(p, min(unpenalised.size, problem.weights.size or p))
+    capacity = min(unpenalised.size, problem.weights.size or p)
+    state = empty_set(p, np.empty((capacity, capacity)))
     if unpenalised.size:
         descend(problem, state, 0.0, unpenalised)
     refresh_gradient(problem, support(problem, state), state.b, np.arange(p), state.gradient)

@@ -6,7 +6,7 @@ row. Given t, each coefficient is a soft threshold of its own, so t is found by 
 
 import numpy as np
 from scipy.linalg.blas import dsyrk
-from scipy.linalg.lapack import dsysv
+from scipy.linalg.lapack import dposv, dsysv
 from scipy.optimize import brentq
 
 from fitq_core.arrays import Floats
@@ -63,11 +63,15 @@ class CrowdedFit:
             matrix = self.system.kernel_of(free & ~tied) / lam
             if (loose := free & tied).any():
                 matrix = dsyrk(1.0, (z[loose] / np.sqrt(stiffness[loose, None])).T, 1.0, matrix, lower=1)
-            matrix *= np.outer(roots, roots)
+            matrix *= roots
+            matrix *= roots[:, None]
             np.einsum("ii->i", matrix)[:] += 1
-            step = dsysv(matrix, roots * ((new - b) @ z) - t, lwork=64 * t.size, lower=1, overwrite_a=1)[2]
+            mismatch = roots * ((new - b) @ z) - t
+            _, step, indefinite = dposv(matrix, mismatch, lower=1)
+            if indefinite:  # by rounding, beside a tied coefficient
+                step = dsysv(matrix, mismatch, lwork=64 * t.size, lower=1)[2]
             change = z @ (roots * step)
-            if (pattern(new := coefficients(scores - change)) == signs).all():
+            if np.array_equal(pattern(new := coefficients(scores - change)), signs):
                 break
             share = brentq(slope, 0, 1, xtol=1e-300, rtol=1e-6, disp=False) if slope(1) > 0 > slope(0) else 1.0
             t, scores = t + share * step, scores - share * change

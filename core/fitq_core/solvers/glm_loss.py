@@ -14,6 +14,7 @@ GAUSSIAN, BINOMIAL, POISSON = range(3)
 ROWS_PER_BLOCK = 264
 _LOG_2 = math.log(2)
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_ARTANH = tuple(1 / power for power in range(31, 0, -2))
 
 
 class Data(NamedTuple):
@@ -22,33 +23,6 @@ class Data(NamedTuple):
     z: Floats
     y: Floats
     family: int
-
-
-@kernel
-def loss(data: Data, weights: Floats, eta: Floats, residual: Floats, curvature: Floats) -> tuple[float, float]:
-    """The weighted loss and the size of its terms. Write its negative first, and its second, derivatives."""
-    total = size = 0.0
-    for i in range(eta.size):
-        y, w, at = data.y[i], weights[i], eta[i]
-        if w == 0:
-            own = miss = variance = 0.0
-        elif data.family == BINOMIAL:
-            odds = np.exp(-abs(at))
-            rarer = odds / (1 + odds)
-            own = np.log(1 + odds) + max(at, 0.0) - y * at
-            miss, variance = (rarer - (1 - y) if at > 0 else y - rarer), rarer * (1 - rarer)
-            size += w
-        elif data.family == POISSON:
-            variance = np.exp(at)
-            own, miss = variance - y * at, y - variance
-            size += w * variance
-        else:
-            own, miss, variance = (y - at) ** 2 / 2, y - at, 1.0
-            size += w * abs(y * miss)
-        residual[i], curvature[i] = w * miss, w * variance
-        total += w * own
-        size += w * abs(own)
-    return total, size
 
 
 @inner
@@ -65,8 +39,40 @@ def _exp(x: float) -> float:
 
 
 @inner
+def _log1p(x: float) -> float:
+    """log(1 + x) = 2 artanh(x / (2 + x)), for x from 0 to 1. It too vectorises."""
+    ratio, series = x / (2 + x), 0.0
+    for coefficient in _ARTANH:
+        series = series * (ratio * ratio) + coefficient
+    return 2 * ratio * series
+
+
+@kernel
+def loss(data: Data, weights: Floats, eta: Floats, residual: Floats, curvature: Floats) -> tuple[float, float]:
+    """The weighted loss and the size of its terms. Write its negative first, and its second, derivatives."""
+    y, total, size = data.y, 0.0, 0.0
+    if data.family == BINOMIAL:
+        for i in range(y.size):
+            w, at, odds = weights[i], eta[i], _exp(-abs(eta[i]))
+            rarer, own = odds / (1 + odds), _log1p(odds) + at * (1 - y[i] if at > 0 else -y[i])
+            residual[i], curvature[i] = w * (rarer - (1 - y[i]) if at > 0 else y[i] - rarer), w * rarer * (1 - rarer)
+            total, size = total + w * own, size + w * (1 + own)
+    elif data.family == POISSON:
+        for i in range(y.size):
+            w, mean = weights[i], _exp(eta[i])
+            own, residual[i], curvature[i] = mean - y[i] * eta[i], w * (y[i] - mean), w * mean
+            total, size = total + w * own, size + w * (mean + abs(own))
+    else:
+        for i in range(y.size):
+            miss = y[i] - eta[i]
+            own, residual[i], curvature[i] = weights[i] * miss * miss / 2, weights[i] * miss, weights[i]
+            total, size = total + own, size + own + abs(y[i] * residual[i])
+    return total, size
+
+
+@inner
 def residuals(family: int, y: Floats, weights: Floats, eta: Floats, out: Floats) -> None:
-    """The weighted y - mean alone, without branches."""
+    """The weighted y - mean alone."""
     if family == BINOMIAL:
         for i in range(y.size):
             out[i] = weights[i] * (y[i] - 1 / (1 + _exp(-eta[i])))
@@ -78,17 +84,17 @@ def residuals(family: int, y: Floats, weights: Floats, eta: Floats, out: Floats)
             out[i] = weights[i] * (y[i] - eta[i])
 
 
-@kernel
-def hessian(z: Floats, columns: Ints, curvature: Floats, first: int, last: int, out: Floats) -> None:
-    """The upper triangle of Z diag(curvature) Z' for these columns, over the rows from first to last."""
-    step = min(ROWS_PER_BLOCK, last - first)
+@inner
+def hessian(z: Floats, columns: Ints, curvature: Floats, out: Floats) -> None:
+    """The upper triangle of Z diag(curvature) Z' for these columns."""
+    step = min(ROWS_PER_BLOCK, curvature.size)
     block, roots = np.empty((columns.size, step)), np.empty(step)
-    for start in range(first, last, step):
-        count = min(step, last - start)
+    for start in range(0, curvature.size, step):
+        count = min(step, curvature.size - start)
         for i in range(count):
             roots[i] = np.sqrt(curvature[start + i])
         for k, j in enumerate(columns):
             source, target = z[j, start : start + count], block[k]
             for i in range(count):
                 target[i] = source[i] * roots[i]
-        blas.add_gram(out, 1.0 if start > first else 0.0, block[:, :count])
+        blas.add_gram(out, 1.0 if start else 0.0, block[:, :count])

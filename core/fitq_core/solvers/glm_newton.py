@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitq_core.arrays import Floats, Ints
+from fitq_core.arrays import Flags, Floats, Ints
 from fitq_core.solvers.compiled import inner, kernel
 from fitq_core.solvers.glm_loss import Data, hessian, loss
-from fitq_core.solvers.glm_step import Fits, minimise, miss, predict, quadratic
+from fitq_core.solvers.glm_step import Fits, minimise, minimise_again, miss, predict, quadratic
 from fitq_core.solvers.objective import ROUNDING
 from fitq_core.solvers.problem import row_products, subtract_rows
 
 # A Hessian serves again as long as each step cuts the violation by this factor.
 SLOWEST_RATE = 0.1
+# A column is taken along when its guessed gradient reaches this share of its threshold.
+NEAR = 0.985
 MOST_HESSIANS = 100
 MOST_SHORTENINGS = 100
 
@@ -39,8 +41,8 @@ def evaluate(data: Data, fits: Fits, fit: int, residual: Floats) -> Point:
 
 
 @kernel
-def move_toward(data: Data, fits: Fits, fit: int, lam: float, columns: Ints, target: Floats, point: Point) -> bool:
-    """Go as far toward the target as lowers the objective, and update the point. False if nothing does."""
+def move_toward(data: Data, fits: Fits, fit: int, lam: float, columns: Ints, target: Floats, point: Point) -> float:
+    """Go as far toward the target as lowers the objective, and update the point. Return the share gone."""
     b, eta, weights = fits.b[fit], fits.eta[fit], fits.weights[fit]
     amounts, change, trial = np.empty(columns.size), np.zeros(eta.size), np.empty(eta.size)
     for k, j in enumerate(columns):
@@ -61,10 +63,10 @@ def move_toward(data: Data, fits: Fits, fit: int, lam: float, columns: Ints, tar
             for i in range(eta.size):
                 eta[i] = trial[i]
             point.loss[0], point.loss[1] = value, size
-            return True
+            return share
         share *= 0.4
     loss(data, weights, eta, point.residual, point.curvature)
-    return False
+    return 0.0
 
 
 @inner
@@ -107,12 +109,10 @@ def _refresh(data: Data, fits: Fits, fit: int, lam: float, columns: Ints, residu
     return worst
 
 
-@kernel
-def solve_alone(
-    data: Data, fits: Fits, fit: int, lam: float, near: float, start: Floats, guess: Floats, residual: Floats
-) -> None:
-    """Solve on the columns that the guess has in at the lambda `near`, trying `start` first. Write the residual."""
-    columns, point = _working_set(fits, fit, lam, near, guess), evaluate(data, fits, fit, residual)
+@inner
+def _solve_alone(data: Data, fits: Fits, fit: int, lam: float, start: Floats, guess: Floats, residual: Floats) -> None:
+    """Solve on the columns that the guess has in, or nearly, trying `start` first. Write the residual."""
+    columns, point = _working_set(fits, fit, lam, NEAR * lam, guess), evaluate(data, fits, fit, residual)
     b, target = fits.b[fit], np.empty(guess.size)
     for j in columns:
         target[j] = min(max(start[j], fits.lower[fit, j]), fits.upper[fit, j]) if start[j] * b[j] > 0 else 0.0
@@ -125,10 +125,24 @@ def solve_alone(
         if worst <= wanted or stalls > 8:
             return
         least, matrix = min(least, worst), np.empty((columns.size + 1, columns.size))
-        hessian(data.z, columns, point.curvature, 0, residual.size, matrix)
-        model, before = quadratic(fits, fit, columns, lam, matrix), np.inf
+        hessian(data.z, columns, point.curvature, matrix)
+        model, before, share = quadratic(fits, fit, columns, lam, matrix), np.inf, 0.0
         while wanted < worst < SLOWEST_RATE * before:
-            minimise(model, fits, fit, lam, b, fits.gradient[fit], target)
-            if not move_toward(data, fits, fit, lam, columns, target, point):
+            if share == 1:
+                minimise_again(model, fits, fit, lam, target)
+            else:
+                minimise(model, fits, fit, lam, b, fits.gradient[fit], target)
+            share = move_toward(data, fits, fit, lam, columns, target, point)
+            if not share:
                 return
             before, worst = worst, _refresh(data, fits, fit, lam, columns, residual)
+
+
+@kernel
+def solve_each(
+    data: Data, fits: Fits, chosen: Ints, skipped: Flags, lam: float, start: Floats, guess: Floats, residuals: Floats
+) -> None:
+    """Solve the chosen fits that are not skipped. `start` guesses the solutions, and `guess` the gradient there."""
+    for k, fit in enumerate(chosen):
+        if not skipped[k]:
+            _solve_alone(data, fits, fit, lam, start[fit], guess[fit], residuals[k])

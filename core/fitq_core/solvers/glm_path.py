@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
 from fitq_core.arrays import Flags, Floats, Ints
 from fitq_core.solvers.glm_dual import CrowdedFit
 from fitq_core.solvers.glm_loss import BINOMIAL, GAUSSIAN, Data
-from fitq_core.solvers.glm_newton import evaluate, solve_alone
-from fitq_core.solvers.glm_screen import screen, unit_rows
-from fitq_core.solvers.glm_step import Fits, worst_miss
-from fitq_core.solvers.glm_together import Together
+from fitq_core.solvers.glm_newton import evaluate, solve_each
+from fitq_core.solvers.glm_step import Fits, worst_misses, write_thresholds
+from fitq_core.solvers.glm_together import Together, empty_models
 from fitq_core.solvers.objective import SMALLEST_GRID_ALPHA, Options, Scaling
+from fitq_core.solvers.screen import screen, unit_rows
 
-# A column is taken along when its guessed gradient reaches this share of its threshold.
-NEAR = 0.985
 MOST_ROUNDS = 60
 LONGEST_STEP = 0.7
 # The mean of a training set that has a single class, or no counts.
@@ -61,8 +60,9 @@ def empty_fits(data: Data, weights: Floats, scalings: list[Scaling], options: Op
 class Solver:
     """Keeps its fits optimal as lambda falls. `worst` is the largest violation left, over its tolerance."""
 
-    def __init__(self, data: Data, fits: Fits, shared: Together | None) -> None:
-        self.data, self.fits, self.shared, self.worst = data, fits, shared, 0.0
+    def __init__(self, data: Data, fits: Fits, together: Together | None) -> None:
+        self.data, self.fits, self.together, self.worst = data, fits, together, 0.0
+        self.models = together and empty_models(len(fits.b))
         self.everyone = np.arange(len(fits.b))
         self.units = unit_rows(data.z) if len(data.z) > 2 * data.y.size and fits.l1.any() else None
         self.crowded: dict[int, CrowdedFit] = {}
@@ -71,24 +71,25 @@ class Solver:
     def solve(self, lam: float, pending: Ints, start: Floats, guess: Floats) -> None:
         """`start` guesses the solutions, and `guess` the gradient there."""
         data, fits = self.data, self.fits
-        if self.shared and pending.size:
-            self.shared.solve(fits, pending, lam, start, guess)
-            pending = np.array([fit for fit in pending if worst_miss(fits, fit, lam) > fits.tolerance[fit]], np.int64)
+        if self.together and self.models and pending.size:
+            pending = self.together.solve(fits, self.models, pending, lam, start, guess)
+        if not pending.size:
+            return
         misses, least, stalls = np.zeros(0), np.full(len(start), np.inf), np.zeros(len(start), np.int64)
         for _ in range(MOST_ROUNDS):
             if not pending.size:
                 return
             residuals = np.empty((pending.size, data.y.size))
-            for fit, residual in zip(pending.tolist(), residuals, strict=True):
-                if self._is_crowded(fit, lam):
-                    self.crowded[fit].solve(lam, start[fit], residual)
-                else:
-                    solve_alone(data, fits, fit, lam, NEAR * lam, start[fit], guess[fit], residual)
+            crowded = np.array([self._is_crowded(fit, lam) for fit in pending.tolist()])
+            for fit, residual in compress(zip(pending.tolist(), residuals, strict=True), crowded):
+                self.crowded[fit].solve(lam, start[fit], residual)
+            solve_each(data, fits, pending, crowded, lam, start, guess, residuals)
             if self.units and lam:
-                screen(data.z, self.units, fits, pending, lam, residuals, unit_rows(residuals))
+                write_thresholds(fits, pending, lam)
+                screen(data.z, self.units, residuals, pending, fits.gradient)
             else:
                 fits.gradient[pending] = residuals @ data.z.T
-            misses = np.array([worst_miss(fits, fit, lam) for fit in pending.tolist()]) / fits.tolerance[pending]
+            misses = worst_misses(fits, pending, lam)
             if misses.max() <= 1:
                 return
             stalls[pending] = (stalls[pending] + 1) * (misses > 0.9 * least[pending])
@@ -112,7 +113,7 @@ class Solver:
         """A solver of its own for `refit`."""
         zeros = np.zeros_like(self.fits.l1)
         copies = {name: getattr(self.fits, name).copy() for name in ("lower", "upper", "b", "gradient", "eta")}
-        return Solver(self.data, self.fits._replace(l1=zeros, l2=zeros, **copies), self.shared)
+        return Solver(self.data, self.fits._replace(l1=zeros, l2=zeros, **copies), self.together)
 
     def refit(self, penalised: Fits, chosen: Ints, allowed: Flags) -> None:
         """Solve the chosen fits without a penalty on the allowed columns, starting from the penalised ones."""
@@ -120,6 +121,8 @@ class Solver:
         fits.lower[chosen] = np.where(allowed[chosen], penalised.lower[chosen], 0.0)
         fits.upper[chosen] = np.where(allowed[chosen], penalised.upper[chosen], 0.0)
         fits.b[chosen] = penalised.b[chosen]
+        if self.models:
+            self.models.ages[:] = 0
         self.solve(0.0, chosen, penalised.b, penalised.gradient)
 
     def begin(self, options: Options, scaling: Scaling) -> float:
@@ -137,7 +140,7 @@ class Solver:
     def follow(self, lambdas: Floats, largest: float) -> Iterator[int]:
         """Yield each lambda's place once the fits are there."""
         fits, lam = self.fits, largest
-        history = _History(fits, 3 if self.shared else 2)
+        history = _History(fits, 3 if self.together else 2)
         for m, wanted in enumerate(lambdas.tolist()):
             while True:
                 lam *= LONGEST_STEP

@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fitq_core.arrays import Floats, Ints
-from fitq_core.solvers.active_set import ActiveSet, descend, start_from, support
+from fitq_core.solvers.active_set import ActiveSet, descend, empty_set, start_from, step_members, support
 from fitq_core.solvers.compiled import inner, kernel
 from fitq_core.solvers.objective import Scaling, bounded_violation
 from fitq_core.solvers.problem import Problem, refresh_gradient, subtract_rows
+
+# A step's own error, as a share of the violation that it starts from.
+STEP_ERROR = 0.003
 
 
 class Fits(NamedTuple):
@@ -69,6 +72,31 @@ def worst_miss(fits: Fits, fit: int, lam: float) -> float:
     return worst
 
 
+@kernel
+def write_thresholds(fits: Fits, chosen: Ints, lam: float) -> None:
+    """In place of each gradient, the size below which its exact value does not matter."""
+    for fit in chosen:
+        b, l1, gradient = fits.b[fit], fits.l1[fit], fits.gradient[fit]
+        for j in range(b.size):
+            gradient[j] = lam * l1[j] if b[j] == 0 else 0.0
+
+
+@inner
+def no_quadratic() -> Quadratic:
+    nothing, matrix = np.empty(0), np.empty((0, 0))
+    scaling = Scaling(nothing, nothing, nothing, nothing, nothing, nothing, 1.0, matrix)
+    return Quadratic(Problem(matrix, nothing, scaling, nothing), empty_set(0, matrix), np.empty(0, np.int64), nothing)
+
+
+@kernel
+def worst_misses(fits: Fits, chosen: Ints, lam: float) -> Floats:
+    """Each chosen fit's worst miss, over its tolerance."""
+    misses = np.empty(chosen.size)
+    for k, fit in enumerate(chosen):
+        misses[k] = worst_miss(fits, fit, lam) / fits.tolerance[fit]
+    return misses
+
+
 @inner
 def quadratic(fits: Fits, fit: int, columns: Ints, lam: float, matrix: Floats) -> Quadratic:
     """`matrix` has the Hessian's upper triangle and one more row, and becomes the problem's own."""
@@ -94,20 +122,41 @@ def quadratic(fits: Fits, fit: int, columns: Ints, lam: float, matrix: Floats) -
     nothing = b[:0]
     scaling = Scaling(nothing, nothing, nothing, nothing, l1, l2, 1.0, bounds if bounded else bounds[:0])
     problem = Problem(matrix, nothing, scaling, nothing)
-    return Quadratic(problem, start_from(problem, lam, b), columns, stretch)
+    return Quadratic(problem, start_from(problem, lam, b, np.empty((size, size))), columns, stretch)
 
 
 @inner
 def minimise(model: Quadratic, fits: Fits, fit: int, lam: float, at: Floats, gradient: Floats, out: Floats) -> None:
     """Write the optimum of the quadratic that has this gradient at the point `at`."""
     problem, state, columns, stretch = model
-    size, bounds = columns.size, problem.scaling.bounds
+    size = columns.size
     c, everything, point = problem.matrix[size], np.arange(size), np.empty(size)
     for k, j in enumerate(columns):
         c[k], point[k] = gradient[j] / (stretch[k] * fits.unit**2), -at[j] * stretch[k]
     subtract_rows(c, problem.matrix, everything, point)
     refresh_gradient(problem, support(problem, state), state.b, everything, state.gradient)
     descend(problem, state, lam, everything)
+    _write_solution(model, fits, fit, out)
+
+
+@inner
+def minimise_again(model: Quadratic, fits: Fits, fit: int, lam: float, out: Floats) -> None:
+    """`minimise` for a fit that is at the model's last optimum. Unless a column enters, it needs only the factor."""
+    problem, state, columns, stretch = model
+    b, gradient = fits.b[fit], fits.gradient[fit]
+    for k, j in enumerate(columns):
+        if not state.is_member[k] and miss(fits, fit, j, lam, gradient[j]) > 0:
+            minimise(model, fits, fit, lam, b, gradient, out)
+            return
+        state.gradient[k] = gradient[j] / (stretch[k] * fits.unit**2)
+    step_members(problem, state, lam, STEP_ERROR, np.empty(columns.size))
+    _write_solution(model, fits, fit, out)
+
+
+@inner
+def _write_solution(model: Quadratic, fits: Fits, fit: int, out: Floats) -> None:
+    problem, state, columns, stretch = model
+    bounds = problem.scaling.bounds
     for k, j in enumerate(columns):
         out[j] = min(max(state.b[k] / stretch[k], fits.lower[fit, j]), fits.upper[fit, j])
         if bounds.size and state.b[k] <= bounds[0, k]:

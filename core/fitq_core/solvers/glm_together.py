@@ -1,154 +1,188 @@
-"""A shortcut for many rows: all training sets step together, with Hessians made from one pass over the rows.
+"""A shortcut for more rows than terms: all training sets step together, each on a Hessian kept for several lambdas.
 
-Their fits are close, so the first one's curvature serves them all, and for several lambdas. That slows
-convergence but does not move the optimum, which the gradient defines. A fit for which it works badly is
-put back, and left to `glm_newton`.
-
-The *changes* in eta and in the gradient are small, so single precision gives them to far within a fold's
-tolerance. The first fit's last gradient is always computed afresh, in double precision.
+An outdated Hessian slows convergence but does not move the optimum, which the gradient defines. While the fits are
+close, the first one's curvature gives every Hessian in one pass over the rows; after that, each makes its own. There
+is no line search: a fit that does not converge quickly is put back, and left to `glm_newton`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numba.typed import List
 
 from fitq_core.arrays import Flags, Floats, Ints
 from fitq_core.solvers.compiled import inner, kernel
-from fitq_core.solvers.glm_loss import Data, hessian, loss, residuals
-from fitq_core.solvers.glm_step import Fits, minimise, predict, quadratic, worst_miss
-from fitq_core.solvers.problem import row_products
-from fitq_core.solvers.thin_products import ROWS_AT_ONCE, Matrix, add_combinations, inner_products
+from fitq_core.solvers.glm_gradients import Anchors, empty_anchors, move, move_exactly
+from fitq_core.solvers.glm_loss import Data, hessian, loss
+from fitq_core.solvers.glm_step import (
+    Fits,
+    Quadratic,
+    minimise,
+    minimise_again,
+    no_quadratic,
+    predict,
+    quadratic,
+    worst_miss,
+)
+from fitq_core.solvers.moments import Rows, moments_by_group
 
-SLOWEST_RATE = 0.5
-ROWS_PER_BLOCK = 512
-# The Hessians are made again once the rows' curvatures have changed by this share.
+# A step is slow if it leaves this share of the violation. The second gets a new Hessian, and the fourth ends the try.
+SLOW = 0.5
+USUAL_RATE = 0.03
+# Shared Hessians are given up once a lambda takes this many steps more than new ones would cost.
+SPARE_STEPS = 4
+# Shared Hessians are made again once the rows' curvatures have changed by this share.
 LARGEST_DRIFT = 0.05
+# A fit's own Hessian has the columns whose gradient reaches this share of their threshold.
+NEAR = 0.5
+# It costs about as much as one step for this many columns.
+COLUMNS_PER_STEP = 12
+# A Hessian that is taken a little ahead serves twice as long. This is the most, in eta.
+FURTHEST_AHEAD = 0.5
 
 
-class Anchors(NamedTuple):
-    """For each fit, if `known`, the last point at which the rest was computed. `single` is z / scale."""
+class Models(NamedTuple):
+    """Each fit's quadratic, the lambdas that it has served (negative once it has expired), and its steps at them."""
 
-    single: Matrix
-    scale: Floats
-    known: Flags
-    b: Floats
-    eta: Floats
-    residual: Floats
-    gradient: Floats
+    quadratics: list[Quadratic]
+    ages: Ints
+    steps: Ints
+
+
+class Blocks(NamedTuple):
+    """Each row's weight and block. shares[fit, block] scales a block's weights to that fit's."""
+
+    weights: Floats
+    of_row: Ints
+    shares: Floats
+
+
+def empty_models(count: int) -> Models:
+    return Models(_no_quadratics(count), np.zeros(count, np.int64), np.zeros(count, np.int64))
+
+
+@kernel
+def _no_quadratics(count: int) -> list[Quadratic]:
+    quadratics: list[Quadratic] = List()
+    for _ in range(count):
+        quadratics.append(no_quadratic())
+    return quadratics
 
 
 class Together:
-    """`starts` cuts the rows into blocks, and shares[fit, block] scales a block's weights to that fit's."""
+    """With `blocks`, the fits begin by sharing their curvature. A `loose` fit's last gradient need not be exact."""
 
-    def __init__(self, data: Data, fits: Fits, weights: Floats, starts: Ints, shares: Floats) -> None:
-        self.data, self.weights, self.starts, self.shares = data, weights, starts, shares
-        self.curvature, self.hessians = np.zeros(weights.size), np.empty(0)
-        scale, single = fits.scale[0], np.empty(data.z.shape, np.float32)
-        with np.errstate(over="ignore"):
-            np.divide(data.z, scale[:, None], out=single, casting="same_kind")
-        arrays = (np.empty(like.shape) for like in (fits.b, fits.eta, fits.eta, fits.b))
-        self.anchors = Anchors(single, scale, np.zeros(len(fits.b), bool), *arrays)
+    def __init__(self, data: Data, fits: Fits, blocks: Blocks | None, loose: Flags) -> None:
+        self.data, self.blocks, self.anchors = data, blocks, empty_anchors(data.z, fits, loose)
+        self.curvature, self.hessians = np.zeros(data.y.size), np.empty((0, 0, 0))
 
-    def solve(self, fits: Fits, chosen: Ints, lam: float, start: Floats, guess: Floats) -> None:
-        eta, curvature, width = fits.eta[0], np.empty(self.weights.size), len(self.data.z)
-        loss(self.data, self.weights, eta, np.empty(eta.size), curvature)
-        if np.abs(curvature - self.curvature).sum() >= LARGEST_DRIFT * self.curvature.sum():
-            # Taken a little ahead, they serve twice as long.
-            ahead = eta + np.clip(2 * (start[0] @ self.data.z - eta), -0.5, 0.5)
-            loss(self.data, self.weights, ahead, np.empty(eta.size), curvature)
-            blocks = np.zeros((self.starts.size - 1, width, width))
-            for block, first, last in zip(blocks, self.starts, self.starts[1:], strict=False):
-                if first < last:
-                    hessian(self.data.z, np.arange(width), curvature, first, last, block)
-            self.curvature, self.hessians = curvature, np.tensordot(self.shares, blocks, 1)
-        solve_together(self.data, fits, self.anchors, chosen, lam, self.hessians, start, guess)
+    def solve(self, fits: Fits, models: Models, chosen: Ints, lam: float, start: Floats, guess: Floats) -> Ints:
+        """Return the fits that are left unsolved."""
+        if self.blocks and self._renew_hessians(self.blocks, fits.eta[0], start[0]):
+            models.ages[:] = 0
+        # Inside a tuple, the list's type would take longer to find than a small table takes to solve.
+        left, steps = _solve(self.data, fits, self.anchors, *models, chosen, lam, self.hessians, start, guess)
+        if self.blocks and steps > (SPARE_STEPS + len(self.data.z) / COLUMNS_PER_STEP / 6) * chosen.size:
+            self.blocks, self.hessians = None, np.empty((0, 0, 0))
+        return left
 
-
-@inner
-def _anchor(data: Data, fits: Fits, anchors: Anchors, fit: int) -> None:
-    predict(data.z, fits.b[fit], anchors.eta[fit])
-    residuals(data.family, data.y, fits.weights[fit], anchors.eta[fit], anchors.residual[fit])
-    row_products(data.z, anchors.residual[fit], np.arange(len(data.z)), anchors.gradient[fit])
-    anchors.known[fit] = True
-
-
-@inner
-def _move_anchors(data: Data, fits: Fits, anchors: Anchors, moving: Ints) -> None:
-    """Bring eta and the gradient up to date, a block of rows at a time so that both products find it in the cache."""
-    (width, n), count = data.z.shape, moving.size
-    columns, moves = np.zeros(width + ROWS_AT_ONCE, np.int64), np.zeros((count, width + ROWS_AT_ONCE), np.float32)
-    used = 0
-    for j in range(width):
-        columns[used], changed = j, False
-        for k, fit in enumerate(moving):
-            moves[k, used] = (fits.b[fit, j] - anchors.b[fit, j]) * anchors.scale[j]
-            changed |= moves[k, used] != 0
-        used += changed
-    columns, places = columns[: -(-used // ROWS_AT_ONCE) * ROWS_AT_ONCE], np.arange(count)
-    block, products = np.empty((count, ROWS_PER_BLOCK), np.float32), np.empty((count, width), np.float32)
-    fresh, eta, residual, gradient = np.empty(ROWS_PER_BLOCK), anchors.eta, anchors.residual, anchors.gradient
-    for first in range(0, n, ROWS_PER_BLOCK):
-        last = min(first + ROWS_PER_BLOCK, n)
-        block.fill(0)
-        add_combinations(moves, anchors.single, columns, first, last, block)
-        for k, fit in enumerate(moving):
-            own, old = eta[fit, first:last], residual[fit, first:last]
-            for i in range(own.size):
-                own[i] += block[k, i]
-            residuals(data.family, data.y[first:last], fits.weights[fit, first:last], own, fresh)
-            for i in range(own.size):
-                block[k, i], old[i] = fresh[i] - old[i], fresh[i]
-        inner_products(anchors.single, first, last, block, places, products)
-        for k, fit in enumerate(moving):
-            for j in range(width):
-                gradient[fit, j] += products[k, j] * anchors.scale[j]
+    def _renew_hessians(self, blocks: Blocks, eta: Floats, start: Floats) -> bool:
+        (z, y, _), curvature = self.data, np.empty(eta.size)
+        loss(self.data, blocks.weights, eta, np.empty(eta.size), curvature)
+        if np.abs(curvature - self.curvature).sum() < LARGEST_DRIFT * self.curvature.sum():
+            return False
+        ahead = eta + np.clip(2 * (start @ z - eta), -FURTHEST_AHEAD, FURTHEST_AHEAD)
+        loss(self.data, blocks.weights, ahead, np.empty(eta.size), curvature)
+        moments = np.empty((blocks.shares.shape[1], len(z) + 2, len(z) + 2))
+        moments_by_group(Rows(z, np.arange(len(z)), y, curvature), np.zeros(len(z) + 1), blocks.of_row, moments)
+        self.curvature, self.hessians = curvature, np.tensordot(blocks.shares, moments, 1)
+        return True
 
 
 @inner
 def _copy(source: Floats, target: Floats) -> None:
-    for i in range(source.size):
+    for i in range(target.size):
         target[i] = source[i]
 
 
+@inner
+def _own_curvature(data: Data, fits: Fits, fit: int, at: Floats, lambdas_ahead: float) -> Floats:
+    (eta, unused, curvature), last = np.empty((3, data.y.size)), fits.eta[fit]
+    predict(data.z, at, eta)
+    for i in range(eta.size):
+        eta[i] += min(max(lambdas_ahead * (eta[i] - last[i]), -FURTHEST_AHEAD), FURTHEST_AHEAD)
+    loss(data, fits.weights[fit], eta, unused, curvature)
+    return curvature
+
+
+@inner
+def _renew(
+    data: Data, fits: Fits, models: Models, fit: int, lam: float, hessians: Floats, at: Floats, guess: Floats
+) -> None:
+    columns, size = np.empty(at.size, np.int64), 0
+    for j in range(at.size):
+        near = abs(guess[j]) >= NEAR * lam * fits.l1[fit, j] and fits.lower[fit, j] < fits.upper[fit, j]
+        columns[size] = j
+        size += near or hessians.size > 0 or fits.b[fit, j] != 0 or at[j] != 0
+    matrix = np.empty((size + 1, size))
+    if hessians.size:
+        for j in range(size):
+            _copy(hessians[fit, j], matrix[j])
+    else:
+        curvature = _own_curvature(data, fits, fit, at, min(max(-models.ages[fit] - 1, 0), 6) / 2)
+        hessian(data.z, columns[:size], curvature, matrix)
+    models.quadratics[fit] = quadratic(fits, fit, columns[:size], lam, matrix)
+    models.ages[fit] = models.steps[fit] = 0
+
+
 @kernel
-def solve_together(
-    data: Data, fits: Fits, anchors: Anchors, chosen: Ints, lam: float, hessians: Floats, at: Floats, guess: Floats
-) -> int:
-    """Start from a guess of the gradient at the points `at`. Return how many gradients were computed."""
-    width, pending, moving = len(data.z), chosen.copy(), chosen.copy()
-    columns, before, old = np.arange(width), np.full(len(at), np.inf), fits.b.copy()
-    places, models, work = np.empty(len(at), np.int64), [], 0
-    for place, fit in enumerate(chosen):
-        matrix = np.empty((width + 1, width))
-        _copy(hessians[fit].reshape(-1), matrix.reshape(-1))
-        places[fit] = place
-        models.append(quadratic(fits, fit, columns, lam, matrix))
-        minimise(models[place], fits, fit, lam, at[fit], guess[fit], fits.b[fit])
+def _solve(
+    data: Data, fits: Fits, anchors: Anchors, quadratics: list[Quadratic], ages: Ints, served: Ints,
+    chosen: Ints, lam: float, hessians: Floats, at: Floats, guess: Floats,
+) -> tuple[Ints, int]:  # fmt: skip
+    """Start from a guess of the gradient at the points `at`. Return the fits left, and the steps taken."""
+    pending, roughly, exactly, unsolved = chosen.copy(), chosen.copy(), chosen.copy(), chosen.copy()
+    before, old, slow_steps = np.full(len(at), np.inf), fits.b.copy(), np.zeros(len(at), np.int64)
+    models, expected = Models(quadratics, ages, served), np.full(len(at), np.inf)
+    is_exact = np.zeros(len(at), np.bool_)
+    for fit in chosen:
+        if ages[fit] <= 0:
+            _renew(data, fits, models, fit, lam, hessians, at[fit], guess[fit])
+        minimise(models.quadratics[fit], fits, fit, lam, at[fit], guess[fit], fits.b[fit])
+    steps = work = failures = 0
     while pending.size:
-        count, exact = 0, not anchors.known[0] or before[0] < 100 * fits.tolerance[-1]
+        rough_count = exact_count = count = 0
         for fit in pending:
-            if anchors.known[fit] and (fit or not exact):
-                moving[count] = fit
-                count += 1
-            else:
-                _anchor(data, fits, anchors, fit)
-        if count:
-            _move_anchors(data, fits, anchors, moving[:count])
-        count, work = 0, work + pending.size
+            may_end = expected[fit] < 10 * fits.tolerance[fit] and not anchors.loose[fit]
+            is_exact[fit] = may_end or slow_steps[fit] > 0 or not anchors.known[fit] or not anchors.single.size
+            roughly[rough_count] = exactly[exact_count] = fit
+            rough_count, exact_count = rough_count + (not is_exact[fit]), exact_count + is_exact[fit]
+        move(anchors.single, anchors.scale, data, fits, anchors, roughly[:rough_count])
+        move_exactly(data, fits, anchors, exactly[:exact_count])
+        steps, work = steps + 1, work + pending.size
         for fit in pending:
-            b, gradient = fits.b[fit], fits.gradient[fit]
-            _copy(b, anchors.b[fit])
-            _copy(anchors.gradient[fit], gradient)
+            _copy(anchors.gradient[fit], fits.gradient[fit])
             worst = worst_miss(fits, fit, lam)
-            if worst <= fits.tolerance[fit] and (fit or exact):
+            if worst <= fits.tolerance[fit] and (is_exact[fit] or anchors.loose[fit]):
                 _copy(anchors.eta[fit], fits.eta[fit])
-            elif worst < SLOWEST_RATE * before[fit]:
-                minimise(models[places[fit]], fits, fit, lam, b, gradient, b)
-                before[fit], pending[count] = worst, fit
+                ages[fit], models.steps[fit] = ages[fit] + 1, models.steps[fit] + steps
+                # A Hessian expires once a lambda costs more than their mean so far, its own cost included.
+                cost = 1 + models.quadratics[fit].columns.size / COLUMNS_PER_STEP
+                if not hessians.size and steps * ages[fit] > models.steps[fit] + cost:
+                    ages[fit] *= -1
+                continue
+            is_slow, b = not worst < SLOW * before[fit], fits.b[fit]
+            slow_steps[fit] += is_slow
+            if slow_steps[fit] < 4 and worst < 10 * before[fit]:
+                if is_slow and slow_steps[fit] == 2:
+                    _renew(data, fits, models, fit, lam, hessians[:0], b, fits.gradient[fit])
+                minimise_again(quadratics[fit], fits, fit, lam, b)
+                expected[fit] = worst * (worst / before[fit] or USUAL_RATE)
+                before[fit], pending[count] = min(worst, before[fit]), fit
                 count += 1
             else:
-                _copy(old[fit], b)
-                gradient.fill(np.inf)
-                anchors.known[fit] = False
+                _copy(old[fit], fits.b[fit])
+                anchors.known[fit], ages[fit], unsolved[failures] = False, 0, fit
+                failures += 1
         pending = pending[:count]
-    return work
+    return unsolved[:failures], work

@@ -12,10 +12,11 @@ from fitq_core.arrays import Floats
 from fitq_core.solvers import blas
 from fitq_core.solvers.compiled import inner
 from fitq_core.solvers.objective import DEPENDENT, ROUNDING
+from fitq_core.solvers.problem import subtract_rows
 
 WAITING_SWEEPS = 48
 # G is symmetric, so each panel of this many rows is updated only from its diagonal block on.
-PANEL = 96
+PANEL = 64
 TIE = 1 - 1e-12
 
 
@@ -39,12 +40,13 @@ def next_event(level: Floats, slope: Floats, sign: Floats, l1: Floats, events: F
 
 
 @inner
-def follow_path(gram: Floats, c: Floats, l1: Floats, lambdas: Floats, out: Floats) -> int:
+def follow_path(gram: Floats, c: Floats, l1: Floats, lambdas: Floats, spare: Floats, out: Floats) -> int:
     """Write the solution at each lambda into a row of `out`, and return how many were reached."""
     p = c.size
-    swept = gram  # copied before the first update; a short path never needs one
+    swept = gram  # copied to `spare` for the first update; a short path never needs one
     updates, scaled = np.empty((WAITING_SWEEPS, p)), np.empty((WAITING_SWEEPS, p))
     level, slope, sign, free, events = c.copy(), np.zeros(p), np.zeros(p), np.zeros(p), np.zeros(p)
+    in_turn, amounts = np.arange(WAITING_SWEEPS), np.empty(WAITING_SWEEPS)
     waiting = done = next_free = 0
 
     for _ in range(10 * p + 100):
@@ -66,7 +68,10 @@ def follow_path(gram: Floats, c: Floats, l1: Floats, lambdas: Floats, out: Float
 
         if waiting == WAITING_SWEEPS:
             if swept is gram:
-                swept = gram.copy()
+                swept = spare
+                for j in range(p):
+                    for other in range(np.uint64(j - j % PANEL), np.uint64(p)):
+                        spare[j, other] = gram[j, other]
             for top in range(0, p, PANEL):
                 end = min(top + PANEL, p)
                 blas.multiply(swept[top:end, top:p], 1.0, -1.0, scaled[:, top:end], updates[:, top:], True, False)
@@ -76,9 +81,8 @@ def follow_path(gram: Floats, c: Floats, l1: Floats, lambdas: Floats, out: Float
         for j in range(k - k % PANEL):
             updates[waiting, j] = swept[j, k]
         for earlier in range(waiting):
-            amount = scaled[earlier, k]
-            for j in range(p):
-                updates[waiting, j] -= amount * updates[earlier, j]
+            amounts[earlier] = scaled[earlier, k]
+        subtract_rows(updates[waiting], updates, in_turn[:waiting], amounts)
 
         # As a rank-one update, a sweep leaves the diagonal of an active column 2 too large.
         leaving = sign[k] != 0

@@ -7,7 +7,7 @@ checks every column for every one of them, and those that missed a column go aga
 import numpy as np
 
 from fitq_core.arrays import Floats, Ints
-from fitq_core.solvers.active_set import ActiveSet, descend, empty_set, largest_lambda, refactor
+from fitq_core.solvers.active_set import ActiveSet, descend, empty_set, largest_lambda
 from fitq_core.solvers.compiled import inner, kernel
 from fitq_core.solvers.objective import (
     REFINEMENTS,
@@ -19,7 +19,7 @@ from fitq_core.solvers.objective import (
     worst_violation,
 )
 from fitq_core.solvers.problem import Problem, scaled_term
-from fitq_core.solvers.thin_products import inner_products
+from fitq_core.solvers.screen import UnitRows, screen, unit_rows
 
 # A column is watched when its gradient is within this many lambda steps of the threshold.
 WATCHED_STEPS = 2.0
@@ -50,7 +50,10 @@ def lambda_grid(problem: Problem, options: Options) -> tuple[Floats, float]:
 
 
 @inner
-def _refresh_gradients(problems: list[Problem], states: list[ActiveSet], fits: Ints, out: Floats) -> None:
+def _refresh_gradients(
+    problems: list[Problem], states: list[ActiveSet], units: UnitRows, fits: Ints, lam: float, out: Floats
+) -> None:
+    """Exactly for the members, and for the columns that may reach their threshold at lam."""
     shifted, p = problems[0].matrix, out.shape[1]
     weighted, totals = np.empty((fits.size, shifted.shape[1])), np.zeros(fits.size)
     for k, fit in enumerate(fits):
@@ -58,8 +61,11 @@ def _refresh_gradients(problems: list[Problem], states: list[ActiveSet], fits: I
         for i in range(weights.size):
             weighted[k, i] = weights[i] * residual[i]
             total += weighted[k, i]
-        totals[k] = total
-    inner_products(shifted, 0, shifted.shape[1], weighted, fits, out)
+        totals[k], scaling, is_member = total, problems[fit].scaling, states[fit].is_member
+        for j in range(p):
+            threshold = lam * scaling.l1[j] * scaling.scale[j] - abs(scaling.center[j] * total)
+            out[fit, j] = 0.0 if is_member[j] else threshold
+    screen(shifted, units, weighted, fits, out)
     for k, fit in enumerate(fits):
         scaling, gradient = problems[fit].scaling, states[fit].gradient
         for j in range(p):
@@ -80,18 +86,15 @@ def _watched(problem: Problem, state: ActiveSet, threshold: float, out: Ints) ->
 def _solve_all(
     problems: list[Problem],
     states: list[ActiveSet],
+    units: UnitRows,
     lam: float,
     previous: float,
-    ridge: bool,
     gradients: Floats,
 ) -> float:
     """Bring every fit to its optimum at lam. Return the worst violation left, or -1 for lack of room."""
     pending, stalls = np.arange(len(problems)), np.zeros(len(problems), np.int64)
     threshold, worst = lam - WATCHED_STEPS * max(previous - lam, 0.0), 0.0
     watched = np.empty(gradients.shape[1], np.int64)
-    if ridge:
-        for fit in pending:
-            refactor(problems[fit], states[fit], lam)
     rounds = 0
     while pending.size:
         for fit in pending:
@@ -100,7 +103,7 @@ def _solve_all(
             if entered < 0:
                 return -1.0
             stalls[fit] += entered == 0 or rounds > 50
-        _refresh_gradients(problems, states, pending, gradients)
+        _refresh_gradients(problems, states, units, pending, lam, gradients)
         count = 0
         for fit in pending:
             scaling, state = problems[fit].scaling, states[fit]
@@ -127,16 +130,16 @@ def advance(
     """
     count, n, p = weights.shape[0], weights.shape[1], shift.size - 1
     problems = [training_set(shifted, shift, weights[fit], options) for fit in range(count)]
-    states = [empty_set(p, capacity) for _ in range(count)]
+    states = [empty_set(p, np.empty((capacity, capacity))) for _ in range(count)]
     gradients, mse = np.empty((count, p)), np.zeros(lambdas.size)
-    _refresh_gradients(problems, states, np.arange(count), gradients)
-    lam, worst = largest, 0.0
+    units, lam, worst = unit_rows(shifted), largest, 0.0
+    _refresh_gradients(problems, states, units, np.arange(count), lam, gradients)
     for m, wanted in enumerate(lambdas):
         while True:
             previous, lam = lam, lam * LONGEST_STEP
             if lam < wanted or lam < 1e-6 * largest or largest == 0:
                 lam = wanted
-            missed = _solve_all(problems, states, lam, previous, options.alpha < 1, gradients)
+            missed = _solve_all(problems, states, units, lam, previous, gradients)
             if missed < 0:
                 return m, True, worst
             if lam == wanted:

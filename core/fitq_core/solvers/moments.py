@@ -15,6 +15,8 @@ from fitq_core.solvers.compiled import inner, kernel
 SHIFT_SAMPLE = 15
 ROWS_PER_PRODUCT = 256
 BLOCK_CELLS = 2**21
+# Rows are multiplied cell by cell if no more than one cell in this many differs from its column's typical value.
+SPARSE = 8
 
 
 class Rows(NamedTuple):
@@ -80,18 +82,56 @@ def sort_by_group(groups: Ints, count: int) -> tuple[Ints, Ints]:
 
 
 @inner
+def _add_sparse_rows(rows: Rows, shift: Floats, groups: Ints, first: int, last: int, out: Floats) -> bool:
+    """Add these rows' moments if all are sparse, as the indicators of many levels make them."""
+    most, filled = shift.size // SPARSE, 0
+    for j in range(shift.size):
+        filled += _column(rows, j)[first] != shift[j]
+    if filled > most:
+        return False
+    counts = np.zeros(last - first, np.int64)
+    places, values = np.empty((counts.size, most + 1), np.uint32), np.empty((counts.size, most + 1))
+    for j in range(shift.size):
+        source, typical = _column(rows, j)[first:last], shift[j]
+        for i in range(source.size):
+            if source[i] != typical:
+                if counts[i] == most:
+                    return False
+                places[i, counts[i]], values[i, counts[i]] = j, source[i] - typical
+                counts[i] += 1
+    for i, count in enumerate(counts):
+        places[i, count], values[i, count], group = shift.size, 1.0, groups[first + i]
+        for a in range(count + 1 if group < len(out) else 0):
+            weighted = rows.weights[first + i] * values[i, a]
+            for b in range(a, count + 1):
+                out[group, places[i, a], places[i, b]] += weighted * values[i, b]
+    return True
+
+
+@kernel
 def moments_by_group(rows: Rows, shift: Floats, groups: Ints, out: Floats) -> None:
-    """The upper triangle of Z'WZ for each group of rows, reading the table once from start to end."""
+    """The upper triangle of Z'WZ for each group of rows, reading the table once from start to end.
+
+    Rows of the group len(out) are left out.
+    """
     n, count, width = groups.size, out.shape[0], shift.size + 1
     step = min(n, ROWS_PER_PRODUCT * count, max(BLOCK_CELLS // width, ROWS_PER_PRODUCT))
     # Rows a power of two apart would compete for the same cache sets.
     block = np.empty((width, step // 16 * 16 + 24))
+    targets, roots = np.empty(step, np.uint32), np.empty(step)
     out.fill(0.0)
     for first in range(0, n, step):
-        picked, starts = sort_by_group(groups[first : first + step], count)
-        for k in range(picked.size):
-            picked[k] += first
-        gather(rows, shift, picked, True, block)
+        if _add_sparse_rows(rows, shift, groups, first, min(first + step, n), out):
+            continue
+        picked, starts = sort_by_group(groups[first : first + step], count + 1)
+        for k, i in enumerate(picked):
+            targets[i], roots[i] = k, np.sqrt(rows.weights[first + i])
+            block[width - 1, k] = roots[i]
+        # Unlike `gather`, this reads the table in order, which lets the processor fetch ahead.
+        for j in range(width - 1):
+            source, target, typical = _column(rows, j)[first : first + step], block[j], shift[j]
+            for i in range(source.size):
+                target[targets[i]] = (source[i] - typical) * roots[i]
         for group in range(count):
             blas.add_gram(out[group], 1.0, block[:, starts[group] : starts[group + 1]])
 

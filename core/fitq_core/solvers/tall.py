@@ -4,7 +4,7 @@ import numpy as np
 
 from fitq_core.arrays import Floats, Ints
 from fitq_core.solvers import blas
-from fitq_core.solvers.active_set import descend, largest_lambda, refactor, start_from
+from fitq_core.solvers.active_set import descend, largest_lambda, start_from
 from fitq_core.solvers.compiled import inner, kernel
 from fitq_core.solvers.homotopy import follow_path
 from fitq_core.solvers.moments import (
@@ -39,11 +39,13 @@ from fitq_core.solvers.ridge import ridge_path
 MOST_FOLDS_AT_ONCE = 32
 # Below this share of its terms' size, u'Mu has lost too many digits.
 CANCELLED = 1e-7
+# A fold is subtracted from the total only if it holds at most this share of every column's sum of squares.
+LARGEST_SHARE = 0.9
+TILE = 16
 
 
-@inner
 def folds_at_once(p: int, options: Options) -> int:
-    """How many folds' moments fit in memory beside the other folds', G, and a solver's own matrices."""
+    """How many folds' moments fit in memory beside the other folds', their total, G, and a solver's own matrices."""
     others = 8 if options.alpha == 0 else 4
     return min(MOST_FOLDS_AT_ONCE, options.spare_bytes // (8 * (p + 2) ** 2) - others)
 
@@ -62,12 +64,26 @@ def _standardize(moments: Floats, shift: Floats, options: Options) -> Problem:
         offsets[j] = means[j] - scaling.center[j]
     for j in range(width):
         row, mean, offset, own = moments[j], means[j], offsets[j], inverse[j]
-        for k in range(width):
+        for k in range(np.uint64(j // TILE * TILE), np.uint64(width)):
             row[k] = (row[k] * share - mean * means[k] + offset * offsets[k]) * (own * inverse[k])
-        for k in range(j):
-            row[k] = moments[k, j]
         row[j] = 1.0 if own else 0.0
+    for top in range(0, width, TILE):
+        for j in range(top, width):
+            for k in range(np.uint64(top), np.uint64(min(top + TILE, j))):
+                moments[j, k] = moments[k, j]
     return Problem(moments, means[:0], scaling, means[:0])
+
+
+@inner
+def _subtract(total: Floats, part: Floats, out: Floats) -> bool:
+    """The upper triangle of total - part, unless too many digits would cancel."""
+    for j in range(len(total)):
+        if part[j, j] > LARGEST_SHARE * total[j, j]:
+            return False
+    for j in range(len(total)):
+        for k in range(np.uint64(j // TILE * TILE), np.uint64(len(total))):
+            out[j, k] = total[j, k] - part[j, k]
+    return True
 
 
 @inner
@@ -90,24 +106,22 @@ def _count_optimal(problem: Problem, lambdas: Floats, solutions: Floats) -> int:
 
 
 @inner
-def solve_path(problem: Problem, alpha: float, lambdas: Floats) -> tuple[Floats, float]:
+def _solve_path(problem: Problem, alpha: float, lambdas: Floats, spare: Floats) -> tuple[Floats, float]:
     """The solutions, and their worst violation. The active set takes over where a shortcut fails."""
     scaling, p = problem.scaling, problem.scaling.l1.size
     solutions, c = np.empty((lambdas.size, p)), problem.matrix[p, :p]
     done, worst = 0, 0.0
     if alpha == 1:
-        done = follow_path(problem.matrix, c, scaling.l1, lambdas, solutions)
+        done = follow_path(problem.matrix, c, scaling.l1, lambdas, spare, solutions)
     elif alpha == 0:
         done = ridge_path(problem.matrix, c, scaling.l2, lambdas, solutions)
     done = _count_optimal(problem, lambdas, solutions[:done])
     if done == lambdas.size:
         return solutions, worst
 
-    state = start_from(problem, lambdas[done], solutions[done - 1] if done else np.zeros(p))
+    state = start_from(problem, lambdas[done], solutions[done - 1] if done else np.zeros(p), spare)
     everything = np.arange(p)
     for m in range(done, lambdas.size):
-        if alpha < 1:
-            refactor(problem, state, lambdas[m])
         for _ in range(REFINEMENTS):
             descend(problem, state, lambdas[m], everything)
             if is_optimal(scaling, lambdas[m], state.b, state.gradient):
@@ -130,14 +144,13 @@ def _score(rows: Rows, shift: Floats, picked: Ints, moments: Floats, fits: Float
 
 
 @inner
-def _fit_all_rows(rows: Rows, shift: Floats, moments: Floats, splits: int, folds: int, options: Options) -> Path:
-    total = np.empty(moments.shape[1:])
-    sum_others(moments, -1, total)
-    problem = _standardize(total, shift, options)
+def _fit_all_rows(rows: Rows, shift: Floats, work: Floats, splits: int, folds: int, options: Options) -> Path:
+    total, training, spare = work[0], work[1], work[2]
+    sum_others(work[:1], -1, training)
+    problem = _standardize(training, shift, options)
     lambdas = grid_from(options, largest_lambda(problem, options) if options.automatic else 0.0)
-    solutions, worst = solve_path(problem, options.alpha, lambdas)
+    solutions, worst = _solve_path(problem, options.alpha, lambdas, spare)
 
-    sum_others(moments, -1, total)
     fits = to_shifted_units(problem.scaling, solutions)
     mse = _score(rows, shift, np.arange(rows.y.size), total, fits, MSE)[0] / total[-1, -1]
     length = lambdas.size
@@ -150,32 +163,49 @@ def _fit_all_rows(rows: Rows, shift: Floats, moments: Floats, splits: int, folds
 
 
 @inner
-def _load_batch(rows: Rows, shift: Floats, assignments: Ints, first: int, moments: Floats) -> None:
-    """The moments of all folds before `first`, then of some folds one by one, then of all later ones."""
+def _load_batch(rows: Rows, shift: Floats, assignments: Ints, first: int, others: int, moments: Floats) -> None:
+    """From moments[1] on, a fold each from `first`. In moments[0], all other folds before the fold `others`."""
     groups = np.empty(assignments.size, np.int64)
     for i, fold in enumerate(assignments):
-        groups[i] = min(max(fold - first + 1, 0), len(moments) - 1)
+        own = fold - first + 1
+        groups[i] = own if 0 < own < len(moments) else 0 if fold < others else len(moments)
     moments_by_group(rows, shift, groups, moments)
 
 
-@kernel
 def cross_validate(rows: Rows, splits: Ints, folds: int, options: Options) -> Path:
     """Fit all rows, then for each split every fold's training set on the same lambdas. `folds` may be 0."""
-    shift = typical_values(rows)
-    batch = min(folds, folds_at_once(rows.places.size, options))
-    moments = np.empty((batch + 1 + (batch < folds), shift.size + 1, shift.size + 1))
-    _load_batch(rows, shift, splits[0], 0, moments)
-    path = _fit_all_rows(rows, shift, moments, len(splits), folds, options)
-    training = np.empty(moments.shape[1:])
+    p = rows.places.size
+    batch = min(folds, folds_at_once(p, options))
+    # numpy asks for huge pages, which numba does not: on a square design they save a tenth of the time.
+    work = np.empty((4 + batch, p + 2, p + 2))
+    return _cross_validate(rows, splits, folds, batch, options, work)
+
+
+@kernel
+def _cross_validate(rows: Rows, splits: Ints, folds: int, batch: int, options: Options, work: Floats) -> Path:
+    shift, total, training, spare, moments = typical_values(rows), work[0], work[1], work[2], work[3:]
+    # As a literal, a number would make numba compile what it is passed to once more.
+    no_fold, every_fold, start = int(np.int64(-1)), folds + 1, int(np.int64(0))
+    _load_batch(rows, shift, splits[0], start, every_fold, moments)
+    sum_others(moments, -1, total)
+    path, others = _fit_all_rows(rows, shift, work, len(splits), folds, options), every_fold
     for split in range(len(splits)):
         order, starts = sort_by_group(splits[split] + 1, folds + 2)
         for fold in range(folds):
-            own = fold % batch + 1
+            own, first = fold % batch + 1, fold - fold % batch
             if own == 1 and (fold or split):
-                _load_batch(rows, shift, splits[split], fold, moments)
-            sum_others(moments[: own if options.in_order else len(moments)], own, training)
+                others = no_fold if fold else every_fold
+                _load_batch(rows, shift, splits[split], first, others, moments)
+                if not fold:
+                    # With its own total, a split's result is to the last digit what it would be alone.
+                    sum_others(moments, -1, total)
+            if options.in_order or not _subtract(total, moments[own], training):
+                if (needed := first if options.in_order and batch < folds else every_fold) != others:
+                    others = needed
+                    _load_batch(rows, shift, splits[split], first, others, moments)
+                sum_others(moments[: own if options.in_order else len(moments)], own, training)
             problem = _standardize(training, shift, options)
-            solutions, missed = solve_path(problem, options.alpha, path.lambdas)
+            solutions, missed = _solve_path(problem, options.alpha, path.lambdas, spare)
             path.violations[split] = max(path.violations[split], missed)
             fits, held_out = to_shifted_units(problem.scaling, solutions), order[starts[fold + 1] : starts[fold + 2]]
             errors, out = _score(rows, shift, held_out, moments[own], fits, options.measure), path.fold_errors[split]

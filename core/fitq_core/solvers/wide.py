@@ -52,7 +52,7 @@ def cross_validate(rows: Rows, assignments: Ints, folds: int, options: Options) 
     lambdas, largest = lambda_grid(whole, options)
 
     bytes_per_fit = 8 * (_capacity(n, p, options) ** 2 + lambdas.size * n + 12 * p)
-    at_once = int(np.clip((options.spare_bytes - shifted.nbytes) // bytes_per_fit, 1, MOST_FITS_AT_ONCE))
+    at_once = int(np.clip((options.spare_bytes - shifted.nbytes * 3 // 2) // bytes_per_fit, 1, MOST_FITS_AT_ONCE))
     errors, worst = np.zeros((folds, 2, lambdas.size)), 0.0
     # Fold -1 holds no row out: it is the full fit, and settles the length of the path.
     for first in range(-1, folds, at_once):

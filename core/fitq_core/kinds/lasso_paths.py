@@ -1,9 +1,10 @@
 """The cross-validated path where cross-products do not suffice: other families, and the relaxed lasso.
 
-Every training set is solved at one lambda and scored on its rows before the next.
+Every training set is solved at one lambda before the next, and scored on its rows.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from fitq_core.links import inverse_link
 from fitq_core.measures import TINY, error, row_errors
 from fitq_core.solvers.glm_loss import FAMILIES, Data, loss
 from fitq_core.solvers.glm_path import Solver, empty_fits
-from fitq_core.solvers.glm_together import Together
+from fitq_core.solvers.glm_together import Blocks, Together
 from fitq_core.solvers.lockstep import training_set
 from fitq_core.solvers.moments import Rows, gather, typical_values
 from fitq_core.solvers.objective import (
@@ -28,12 +29,11 @@ from fitq_core.solvers.objective import (
     path_length,
 )
 
-# The violation allowed, as a share of the empty model's largest gradient; and for folds that step together.
+# The violation allowed, as a share of the empty model's largest gradient; and a loose one for a long table's folds.
 TOLERANCE, FOLD_TOLERANCE = 2e-9, 1e-7
+FEWEST_LOOSE_ROWS, FEWEST_LOOSE_ROWS_PER_TERM = 400, 10
 MOST_FITS_AT_ONCE = 32
-# With fewer rows for each term, the folds' fits differ too much to share a Hessian.
-FEWEST_ROWS_PER_TERM_TO_SHARE = 10
-FEWEST_ROWS_TO_SHARE = 400
+CELLS_AT_ONCE = 2**14
 # glmnet's conventions for the relaxed lasso.
 SMALLEST_GAMMA = 1e-5
 SPARE_ROWS = 3
@@ -61,44 +61,42 @@ class Paths(NamedTuple):
         return self.lasso._replace(coefficients=coefficients, mse=self.mse[:, place].copy(), fold_errors=errors)
 
 
-def cross_validate(rows: Rows, folds: Folds, options: Options, family: str, measure: str, gammas: Floats) -> Paths:
+class _Points(NamedTuple):
+    """A batch's fits at some lambdas. The first axis is lambda; the second is the lasso and, if relaxed, its refit."""
+
+    b: Floats  # of the batch's first fit
+    eta: Floats  # likewise
+    held_out: Floats  # each row's eta in the fold that holds it out
+
+
+def cross_validate_by_rows(
+    rows: Rows, folds: Folds, options: Options, family: str, measure: str, gammas: Floats
+) -> Paths:
     """Without relaxing, `gammas` is the single 1."""
     study = _Study(rows, folds, options, family, np.maximum(gammas, SMALLEST_GAMMA))
-    width, count = len(study.data.z), options.lambdas.size
-    errors = np.zeros((folds.size, 2, count, gammas.size))
-    (mse, deviance), flags = np.empty((2, count, gammas.size)), np.zeros((2, count, gammas.size), bool)
-    lasso, refits = np.empty((count, width)), np.empty((count if study.relaxes else 0, width))
-    unexplained, worst = np.empty(count), 0.0
-
+    described, errors, worst = [], [], 0.0
     # Fold -1 holds no row out: it is the full fit, and settles the length of the path.
     for together, solver, scaling in study.batches():
-        fits, first = solver.fits, bool(together[0] < 0)
-        if first:
-            null_deviance, scales = study.deviance(fits.eta[0]), scaling.scale
+        first, null_deviance = bool(together[0] < 0), study.deviance(solver.fits.eta[0])
         largest = solver.begin(options, scaling)
         if first:
-            lambdas = grid_from(options, largest)
-        relaxed = solver.unpenalised() if study.relaxes else solver
-        for m in study.follow(solver, relaxed, lambdas, largest):
-            errors[together[first:], :, m] = study.score(together, fits.eta, relaxed.fits.eta, measure)
-            if not first:
-                continue
-            lasso[m], refits[m : m + 1] = fits.b[0], relaxed.fits.b[0]
-            mse[m], deviance[m], flags[:, m] = study.describe(fits.eta[0], relaxed.fits.eta[0])
-            if options.automatic:
-                own = deviance[m, 0] if gammas[0] == 1 else study.deviance(fits.eta[0])
-                unexplained[m] = own / (null_deviance or 1.0)
-                if _has_ended(family, unexplained[: m + 1]):
-                    lambdas = lambdas[: m + 1]
-                    break
-        worst = max(worst, solver.worst, relaxed.worst)
+            lambdas, scales = grid_from(options, largest), scaling.scale
+        solvers = [solver, solver.unpenalised()] if study.relaxes else [solver]
+        scores = []
+        places = study.follow(solvers, lambdas, largest, null_deviance if first and options.automatic else None)
+        for points in study.collect(together, solvers, places):
+            scores.append(study.score(together[first:], points.held_out, measure))
+            if first:
+                described.append((points.b, *study.describe(points.eta)))
+        errors.append(np.concatenate(scores, axis=2))
+        lambdas, worst = lambdas[: errors[0].shape[2]], max(worst, *(each.worst for each in solvers))
 
-    kept = slice(lambdas.size)
-    coefficients, violations = study.in_data_units(lasso[kept]), np.array([worst * TOLERANCE])
-    nonzero = np.count_nonzero(coefficients[:, 1:], axis=1)
-    path = Path(lambdas, coefficients, nonzero, mse[kept, 0], errors[None, :, :, kept, 0], scales, violations)
-    refitted = study.in_data_units(refits[kept])
-    return Paths(path, refitted, study.gammas, mse[kept], deviance[kept], errors[None, :, :, kept], *flags[:, kept])
+    b, mse, deviance, separated, extreme = map(np.concatenate, zip(*described, strict=True))
+    coefficients, fold_errors = study.in_data_units(b[:, 0]), np.concatenate(errors)[None]
+    nonzero, violations = np.count_nonzero(coefficients[:, 1:], axis=1), np.array([worst * TOLERANCE])
+    path = Path(lambdas, coefficients, nonzero, mse[:, 0], fold_errors[..., 0], scales, violations)
+    refits = study.in_data_units(b[:, 1]) if study.relaxes else coefficients
+    return Paths(path, refits, study.gammas, mse, deviance, fold_errors, separated, extreme)
 
 
 def _has_ended(family: str, deviances: Floats) -> bool:
@@ -153,27 +151,35 @@ class _Study:
         (width, n), options, count = self.data.z.shape, self.options, self.folds.size
         spare = options.spare_bytes - self.data.z.nbytes * 3 // 2 - 8 * 12 * n
         each = 8 * (5 * n + 24 * width + (n * n if options.alpha < 1 and width > 2 * n else 0))
-        shares = n >= max(FEWEST_ROWS_TO_SHARE, FEWEST_ROWS_PER_TERM_TO_SHARE * width) and count < MOST_FITS_AT_ONCE
-        shares = shares and (count + 2) * 8 * 5 * width**2 < spare
-        if shares:
+        in_step = width < n and 8 * 10 * width**2 < spare
+        shares = in_step and count < MOST_FITS_AT_ONCE and (count + 2) * 8 * 5 * width**2 < spare
+        is_long = shares and n >= max(FEWEST_LOOSE_ROWS, FEWEST_LOOSE_ROWS_PER_TERM * width)
+        if in_step:
             each += 8 * (2 * n + 4 * width**2)
         at_once = int(np.clip(spare // each, 1, MOST_FITS_AT_ONCE))
         for first in range(-1, count, at_once):
             together = np.arange(first, min(first + at_once, count))
-            scalings, shared = [self.scalings[fold + 1] for fold in together], None
-            tolerances = np.where(shares & (together >= 0), FOLD_TOLERANCE, TOLERANCE)
+            scalings = [self.scalings[fold + 1] for fold in together]
+            loose = is_long & (together >= 0)
+            tolerances = np.where(loose, FOLD_TOLERANCE, TOLERANCE)
             fits = empty_fits(self.data, self._training_weights(together), scalings, options, tolerances)
-            if shares:
-                blocks = self._trains(together, np.arange(-1, self.starts.size - 2))
-                totals = blocks @ np.bincount(self.fold_of + 1, self.shares, blocks.shape[1])
-                shared = Together(self.data, fits, self.shares, self.starts, blocks / totals[:, None])
-            yield together, Solver(self.data, fits, shared), scalings[0]
+            blocks = self._blocks(together) if shares else None
+            shortcut = Together(self.data, fits, blocks, loose) if in_step else None
+            yield together, Solver(self.data, fits, shortcut), scalings[0]
 
-    def follow(self, solver: Solver, relaxed: Solver, lambdas: Floats, largest: float) -> Iterator[int]:
-        """Follow the path, refitting each support that is new and leaves some rows to spare."""
-        fits, refitted = solver.fits, np.zeros(solver.fits.b.shape, bool)
-        room = np.count_nonzero(fits.weights, axis=1) - SPARE_ROWS
-        for m in solver.follow(lambdas, largest):
+    def _blocks(self, together: Ints) -> Blocks:
+        trains = self._trains(together, np.arange(-1, self.starts.size - 2))
+        totals = trains @ np.bincount(self.fold_of + 1, self.shares, trains.shape[1])
+        return Blocks(self.shares, self.fold_of + 1, trains / totals[:, None])
+
+    def follow(self, solvers: list[Solver], lambdas: Floats, largest: float, null: float | None) -> Iterator[int]:
+        """Follow the path, refitting each support that is new and leaves some rows to spare.
+
+        Given the null deviance, end where glmnet would.
+        """
+        fits, relaxed, refitted = solvers[0].fits, solvers[-1], np.zeros(solvers[0].fits.b.shape, bool)
+        room, unexplained = np.count_nonzero(fits.weights, axis=1) - SPARE_ROWS, np.empty(lambdas.size)
+        for m in solvers[0].follow(lambdas, largest):
             if self.relaxes:
                 supports = fits.b != 0
                 supports[:, -1] = True
@@ -182,40 +188,50 @@ class _Study:
                 relaxed.fits.b[~small], relaxed.fits.eta[~small] = fits.b[~small], fits.eta[~small]
                 refitted = supports & small[:, None]
             yield m
+            if null is not None:
+                unexplained[m] = self.deviance(fits.eta[0]) / (null or 1.0)
+                if _has_ended(self.family, unexplained[: m + 1]):
+                    return
 
-    def _blends(self, eta: Floats, refit: Floats) -> Floats:
-        return refit + self.gammas[:, None] * (eta - refit) if self.relaxes else eta[None]
+    def collect(self, together: Ints, solvers: list[Solver], places: Iterator[int]) -> Iterator[_Points]:
+        """The fits at many places together, as scoring a small table takes less time than calling numpy."""
+        n, folds = self.fold_of.size, together[together >= 0]
+        held_out = np.flatnonzero(np.isin(self.fold_of, folds))
+        cells, every = (self.fold_of[held_out] - together[0]) * n + held_out, [solver.fits for solver in solvers]
+        points = ([(fits.b[0].copy(), fits.eta[0].copy(), fits.eta.take(cells)) for fits in every] for _ in places)
+        while some := list(islice(points, max(CELLS_AT_ONCE // (n * self.gammas.size), 1))):
+            yield _Points(*(np.array([[fit[part] for fit in point] for point in some]) for part in range(3)))
 
-    def score(self, together: Ints, eta: Floats, refit: Floats, measure: str) -> Floats:
-        """For each fold and gamma, the weighted sum of its held-out errors, and of their squares."""
-        folds = together[together >= 0]
+    def _blends(self, eta: Floats) -> Floats:
+        return eta[:, 1:] + self.gammas[:, None] * (eta[:, :1] - eta[:, 1:]) if self.relaxes else eta
+
+    def score(self, folds: Ints, held_out: Floats, measure: str) -> Floats:
+        """For each fold, the weighted sums of its held-out errors and of their squares, by lambda and gamma."""
         if not folds.size:
-            return np.empty((0, 2, self.gammas.size))
-        edges = self.starts[folds[0] + 1 : folds[-1] + 3]
-        parts = [*zip(range(together.size - folds.size, together.size), edges, edges[1:], strict=False)]
-        held_out = [np.concatenate([each[fit, first:last] for fit, first, last in parts]) for each in (eta, refit)]
-        means = inverse_link(self.family, self._blends(*held_out))
+            return np.empty((0, 2, len(held_out), self.gammas.size))
+        means, edges = inverse_link(self.family, self._blends(held_out)), self.starts[folds[0] + 1 : folds[-1] + 3]
         y, weights, edges = self.data.y[edges[0] : edges[-1]], self.weights[edges[0] : edges[-1]], edges - edges[0]
         if measure == "auc":
-            own = map(slice, edges, edges[1:])
-            areas = [[error(measure, self.family, y[k], mean[k], weights[k]) for mean in means] for k in own]
-            totals = np.array(areas) * np.add.reduceat(weights, edges[:-1])[:, None]
-            return np.stack([totals, totals * areas], axis=1)
+            own, flat = map(slice, edges, edges[1:]), means.reshape(-1, y.size)
+            areas = np.array([[error(measure, self.family, y[k], mean[k], weights[k]) for mean in flat] for k in own])
+            totals = areas * np.add.reduceat(weights, edges[:-1])[:, None]
+            return np.stack([totals, totals * areas], axis=1).reshape(folds.size, 2, *means.shape[:2])
         errors = row_errors(measure, self.family, y, means)
         weighted = weights * errors
-        return np.add.reduceat([weighted, weighted * errors], edges[:-1], axis=2).transpose(2, 0, 1)
+        sums = [np.add.reduceat(each, edges[:-1], axis=2) for each in (weighted, weighted * errors)]
+        return np.array(sums).transpose(3, 0, 1, 2)
 
-    def describe(self, eta: Floats, refit: Floats) -> tuple[Floats, list[float], tuple[Flags, Flags]]:
-        """For each gamma, the full fit's `mse`, `deviance`, `separated` and `extreme`."""
-        y, blends = self.data.y, self._blends(eta, refit)
-        mse = (y - inverse_link(self.family, blends)) ** 2 @ self.shares
-        separated = extreme = np.zeros(len(blends), bool)
+    def describe(self, eta: Floats) -> tuple[Floats, Floats, Flags, Flags]:
+        """The full fit's `mse`, `deviance`, `separated` and `extreme`, by lambda and gamma."""
+        y, blends = self.data.y, self._blends(eta)
+        mse = np.einsum("...i,i", (y - inverse_link(self.family, blends)) ** 2, self.shares)
+        separated = extreme = np.zeros(mse.shape, bool)
         if self.family == "binomial":
             margins = blends * (2 * y - 1)
-            separated, extreme = margins.min(axis=1) > 0, margins.max(axis=1) > EXTREME_ETA
+            separated, extreme = margins.min(axis=2) > 0, margins.max(axis=2) > EXTREME_ETA
         elif self.family == "poisson":
-            extreme = np.ptp(blends, axis=1) > EXTREME_ETA
-        return mse, [*map(self.deviance, blends)], (separated, extreme)
+            extreme = np.ptp(blends, axis=2) > EXTREME_ETA
+        return mse, np.array([[*map(self.deviance, each)] for each in blends]), separated, extreme
 
     def deviance(self, eta: Floats) -> float:
         half = loss(self.data, self.shares, eta, np.empty(eta.size), np.empty(eta.size))[0] - self.saturated
