@@ -1,29 +1,28 @@
-# Time locfit: Rscript local_peer.R locfit KERNEL,DEGREE FOLDER SECONDS
-# It searches the spans as gcvplot does. With points `new`, it then fits at those, with standard errors.
-arguments <- commandArgs(trailingOnly = TRUE)
+# Time locfit. The setting is KERNEL,DEGREE,WHERE: it fits at all "rows", or at a "few" points and interpolates.
+# It searches the spans, or bandwidths, as gcvplot does. With points `new`, it then fits at those, with standard errors.
+source(file.path(dirname(sub("--file=", "", grep("^--file=", commandArgs(), value = TRUE))), "stopwatch.R"))
 suppressMessages(library(locfit))
-numbers <- function(name) {
-  path <- file.path(arguments[3], name)
-  readBin(path, "double", file.size(path) / 8)
-}
-setting <- strsplit(arguments[2], ",")[[1]]
+setting <- strsplit(setting, ",")[[1]]
 kernel <- c(gaussian = "gauss", tricube = "tricube", epanechnikov = "epan")[[setting[1]]]
 degree <- as.numeric(setting[2])
+where <- if (setting[3] == "rows") dat() else rbox()
 x <- numbers("x")
 y <- numbers("y")
-spans <- numbers("spans")
+w <- if (length(numbers("w"))) numbers("w") else 1
+windows <- c(as.list(numbers("spans")), lapply(numbers("bandwidth"), function(bandwidth) c(0, bandwidth)))
 new <- numbers("new")
 
 times <- c()
 while (sum(times) < as.numeric(arguments[4])) {
   start <- Sys.time()
-  scores <- sapply(spans, function(span) gcv(x, y, alpha = span, deg = degree, kern = kernel, ev = dat())[["gcv"]])
+  scores <- sapply(windows, function(window) {
+    gcv(x, y, weights = w, alpha = window, deg = degree, kern = kernel, ev = where, maxk = 1000)[["gcv"]]
+  })
   best <- which.min(scores)
   if (length(new)) {
-    predict(locfit.raw(x, y, alpha = spans[best], deg = degree, kern = kernel, ev = new), where = "fitp", se.fit = TRUE)
+    fit <- locfit.raw(x, y, weights = w, alpha = windows[[best]], deg = degree, kern = kernel, ev = new)
+    predict(fit, where = "fitp", se.fit = TRUE)
   }
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
 }
-cat(sprintf(
-  '{"seconds": %.9g, "span": %.9g, "gcv": %.12g}\n', sort(times)[ceiling(length(times) / 2)], spans[best], scores[best]
-))
+cat(sprintf('{"seconds": %.9g, "gcv": %.12g}\n', sort(times)[ceiling(length(times) / 2)], scores[best]))

@@ -48,8 +48,13 @@ def _neighbour_distances(x: Floats, z: Floats, q: int) -> Floats:
     """To the q-th nearest x, for ascending z. The nearest q are a run that only moves right."""
     h, first = np.empty(z.size), 0
     for i in range(z.size):
-        while first + q < x.size and x[first + q] - z[i] < z[i] - x[first]:
-            first += 1
+        # Among ties it moves far at a time.
+        step = 1
+        while step:
+            if first + step + q <= x.size and x[first + step + q - 1] - z[i] < z[i] - x[first + step - 1]:
+                first, step = first + step, 2 * step
+            else:
+                step //= 2
         h[i] = max(z[i] - x[first], x[first + q - 1] - z[i])
     return h
 
