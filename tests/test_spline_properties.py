@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from fitq_core.table import table_of_numbers
 from fitq_schemas.problems import Refusal
 from tests.dense_spline import DenseFit
-from tests.fitting import warning_codes
+from tests.fitting import estimates, fit_table, warning_codes
 from tests.spline_fitting import fit_and_predict
 
 SHAPES = {
@@ -76,6 +77,17 @@ def test_levels_among_numbers_fit_as_their_indicators_do():
     assert_close([row["estimate"] for row in result["coefficients"]], expected["beta"][:13], 1e-9)
     assert_close(result["predictions"]["mean"], dense.x @ expected["beta"], 1e-9)
     assert_close(result["predictions"]["std_error"], np.linalg.norm(dense.x @ expected["spread"], axis=1), 1e-9)
+
+
+@pytest.mark.parametrize("weight", [0.1, 0.3])
+def test_sums_of_millions_of_tied_rows_still_show_which_terms_are_dependent(weight):
+    rng, n = np.random.default_rng(0), 2_000_000
+    x, g = rng.choice([0, 1.1, 2.2], n, p=[0.05, 0.9, 0.05]), rng.choice(4, n, p=[0.1, 0.3, 0.3, 0.3])
+    table = table_of_numbers(list("xzghwy"), np.array([x, 2 * x, g, g > 0, np.full(n, weight), x**2 + rng.random(n)]))
+    model = {"kind": "spline", "smooths": [{"column": "x", "sp": 0}]}
+    result = fit_table(table, model, weights="w", categorical=["g", "h"])
+    assert [term[0] for term, estimate in estimates(result).items() if estimate is None] == ["z", "h"]
+    assert result["summary"]["edf"] == 6
 
 
 @pytest.mark.parametrize("shape", ["random", "outlier"])

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection
 from itertools import groupby, zip_longest
+from math import isclose, isnan
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from fitq_core.arrays import Floats
 from fitq_core.design import Design
 from fitq_core.kinds.base import INTERCEPT, Fit, WarmUps, term_rows
 from fitq_core.knots import Smoothed, first_sizes, narrowest_gap, smoothed_columns
@@ -22,15 +24,8 @@ from fitq_schemas.problems import Refusal, listing, quoted
 from fitq_schemas.spline import MOST_KNOTS, MOST_KNOTS_IN_ALL, Smooth, SmoothResult, Spline, SplineSummary
 
 WARM_UPS: WarmUps = [
-    (
-        40,
-        4,
-        {
-            "model": {"kind": "spline", "smooths": [{"column": "1"}, {"column": "2"}]},
-            "categorical": ["4"],
-            "predict": {},
-        },
-    )
+    (40, 3, {"model": {"kind": "spline", "smooths": [{"column": "1"}, {"column": "2"}]}, "predict": {}}),
+    (5, 2, {"model": {"kind": "spline"}, "categorical": ["2"]}),
 ]
 
 MOST_LINEAR_TERMS = 2_000
@@ -64,44 +59,28 @@ def fit(spec: Spline, design: Design, rng: Generator) -> Fit:
     # A value from the data leaves a constant response exactly 0, and the middle one of three is seldom an outlier.
     offset = float(sorted([design.y[0], design.y[n // 2], design.y[-1]])[1])
     attempt, stunted = _grow(spec, design, smooths, linear, offset, rng)
-    model, solution, rss, _ = attempt
+    solution, rss = attempt.solution, attempt.rss
 
     df, spare, weight = n - solution.edf, n - spec.gamma * solution.edf, solution.weight
     variance = rss / df if df > NO_EDF else np.nan
     summary: SplineSummary = {
         "mse": rss / weight,
-        "r_squared": 1 - rss / solution.tss if solution.tss else None,
+        "r_squared": _r_squared(rss, solution.tss),
         "edf": solution.edf,
         "gcv": n * rss / spare**2 if spare > NO_EDF else None,
         "sigma": variance**0.5 if df > NO_EDF else None,
     }
-    both = np.empty((model.size, 1 + solution.spread.shape[1]))
-    both[:, 0], both[:, 1:] = solution.coefficients, solution.spread * variance**0.5
-    both[0, 0] += offset
-    plain = both[: 1 + len(linear)].copy()
-    shift = model.linear.shift if model.linear else np.empty(0)
-    curves = [
-        control_points(curve.basis.pieces, both[span]) for curve, span in zip(model.curves, model.spans, strict=True)
-    ]
-    points, edges = np.concatenate([plain, *curves]), [curve.basis.edges.tolist() for curve in model.curves]
-    predictor = Additive(
-        variance * n / weight if df > NO_EDF else None, None, linear, shift,
-        [each.term for each in smooths], edges, points[:, 0].copy(), points[:, 1:].copy(),
-    )  # fmt: skip
-
+    predictor = _predictor(attempt, smooths, linear, offset, variance)
     terms = [INTERCEPT, *(design.terms[j] for j in linear)]
-    if linear:
-        plain[0] -= shift @ plain[1:]
-        plain[1:][solution.dropped] = np.nan
+    estimates, errors = _linear_estimates(predictor, solution.dropped)
     results: list[SmoothResult] = [
         {"column": each.spec.column, "knots": its_edges[1:-1], "sp": sp, "edf": edf}
-        for each, its_edges, sp, edf in zip(smooths, edges, solution.sps, solution.smooth_edfs, strict=True)
+        for each, its_edges, sp, edf in zip(smooths, predictor.edges, solution.sps, solution.smooth_edfs, strict=True)
     ]
     specs = [each.spec for each in smooths]
 
     def details(include: Collection[str]) -> dict[str, Any]:
-        errors = np.sqrt(np.vecdot(plain[:, 1:], plain[:, 1:]))
-        return {"smooths": results, "coefficients": term_rows(terms, estimate=plain[:, 0], std_error=errors)}
+        return {"smooths": results, "coefficients": term_rows(terms, estimate=estimates, std_error=errors)}
 
     def frozen(has_copies: bool) -> dict[str, Any]:
         # The smooths are always named, so that a column with few values in one sample does not turn into a term.
@@ -109,7 +88,41 @@ def fit(spec: Spline, design: Design, rng: Generator) -> Fit:
         return {"smooths": [smooth.model_dump() | more for smooth, more in zip(specs, kept, strict=True)]}
 
     warnings = _fit_warnings(attempt, terms[1:], df, spec) | _smooth_warnings(attempt, smooths, stunted)
-    return Fit(summary, predictor, details, warnings, terms, plain[:, 0], frozen=frozen)
+    return Fit(summary, predictor, details, warnings, terms, estimates, frozen=frozen)
+
+
+def _r_squared(rss: float, tss: float) -> float | None:
+    # The two sums come by different routes, and rounding must not put a flat fit below 0.
+    return None if not tss else 0.0 if isclose(rss, tss, rel_tol=1e-14) else 1 - rss / tss
+
+
+def _predictor(
+    attempt: _Attempt, smooths: list[Smoothed], linear: list[int], offset: float, variance: float
+) -> Additive:
+    """`variance` is that of a row of weight 1, or NaN."""
+    model, solution, *_ = attempt
+    coefficients, spread = solution.coefficients, solution.spread * variance**0.5
+    points, spreads, edges = [coefficients[: 1 + len(linear)]], [spread[: 1 + len(linear)]], []
+    for (_, basis, _), span in zip(model.curves, model.spans, strict=True):
+        points.append(basis.pieces @ coefficients[span])
+        spreads.append(control_points(basis.pieces, spread[span]))
+        edges.append(basis.edges.tolist())
+    every_point = np.concatenate(points)
+    every_point[0] += offset
+    noise = None if isnan(variance) else variance * model.weights.size / solution.weight
+    shift, smoothed = model.linear.shift if model.linear else np.empty(0), [each.term for each in smooths]
+    return Additive(noise, None, linear, shift, smoothed, edges, every_point, np.concatenate(spreads))
+
+
+def _linear_estimates(predictor: Additive, dropped: list[int]) -> tuple[Floats, Floats]:
+    """The intercept and the slopes of the terms as given, without their shift; and their standard errors."""
+    count = 1 + len(predictor.linear)
+    estimates, spread = predictor.points[:count].copy(), predictor.spread[:count].copy()
+    if predictor.linear:
+        for values in (estimates, spread):
+            values[0] -= predictor.shift @ values[1:]
+            values[1:][dropped] = np.nan
+    return estimates, np.sqrt(np.vecdot(spread, spread))
 
 
 def _linear_terms(design: Design, linear: list[int]) -> LinearTerms:

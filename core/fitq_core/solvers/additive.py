@@ -1,11 +1,13 @@
 """Penalised least squares for an additive model: minimise sum(w r^2) + sum over smooths of sp b'Sb."""
 
+from collections.abc import Iterable
 from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
 
 from fitq_core.arrays import Floats
+from fitq_core.solvers import blas
 from fitq_core.solvers.additive_design import AdditiveDesign, Reduced, Sums
 from fitq_core.solvers.compiled import kernel
 from fitq_core.solvers.householder import drop_dependent
@@ -92,16 +94,69 @@ def _screen(root: Floats, bounds: Floats, free: int) -> bool:
     return True
 
 
+@kernel
+def _stacked(root: Floats, z: Floats, lengths: Floats, matrix: Floats) -> tuple[Floats, Floats]:
+    """The columns of root @ matrix and then z, each as a row; and the columns' lengths if nothing cancelled."""
+    count = matrix.shape[1]
+    stack, bounds = np.zeros((count + 1, z.size)), np.zeros(count)
+    blas.multiply(stack[:count], 0.0, 1.0, matrix, root, True, True)
+    for i in range(z.size):
+        stack[count, i] = z[i]
+    for i in range(lengths.size):
+        for j in range(count):
+            bounds[j] += lengths[i] * abs(matrix[i, j])
+    return stack, bounds
+
+
 def _independent(reduced: Reduced, matrix: Floats, free: int) -> tuple[Floats, Floats, list[int]]:
     """The triangle of the columns and z, and the columns; both without the free ones that are listed as dependent."""
-    bounds, gone = reduced.lengths @ np.abs(matrix), []
-    root = triangle(np.concatenate([reduced.root @ matrix, reduced.z[:, None]], axis=1))
+    stack, bounds = _stacked(reduced.root, reduced.z, reduced.lengths, matrix)
+    root, gone = triangle(stack.T), []
     if not _screen(root, bounds, free):
         kept = drop_dependent(root[: free + 1, : free + 1], DEPENDENT * bounds)[1]
         gone = np.setdiff1d(np.arange(free), kept).tolist()
-        root, matrix = triangle(np.delete(root, gone, axis=1)), np.delete(matrix, gone, axis=1)
+        root, matrix = triangle(np.delete(root, gone, axis=1)), np.ascontiguousarray(np.delete(matrix, gone, axis=1))
         _screen(root, np.delete(bounds, gone), kept.size)
     return root, matrix, gone
+
+
+@kernel
+def _separate(matrix: Floats, root: Floats, inverse: Floats) -> None:
+    """Make the free functions orthonormal over the rows, and the penalised ones orthogonal to them.
+
+    `inverse` is that of the free functions' corner of `root`.
+    """
+    free = len(inverse)
+    blas.times_upper(matrix[:, :free], inverse)
+    blas.multiply(matrix[:, free:], 1.0, -1.0, matrix[:, :free], root[:free, free:-1], False, False)
+
+
+def _diagonalise(curved: Floats, u: Floats, blocks: Iterable[slice]) -> Floats:
+    """Rotate each block of functions, and of their columns u, to be orthogonal. Give u unit lengths; return the old."""
+    s = np.zeros(u.shape[1])
+    for own in blocks:
+        u[:, own], values, rotation = singular(u[:, own])
+        s[own], curved[:, own] = values, curved[:, own] @ rotation
+        if values[-1] <= UNSEEN * values[0]:
+            s[own] *= values > UNSEEN * values[0]
+    return s
+
+
+@kernel
+def _combine(matrix: Floats, z: Floats, scale: Floats, penalised: Floats, spread: Floats, unit: float) -> Floats:
+    """The design's coefficients, from z for the free functions and a ridge's for the rest.
+
+    The functions in `matrix` are turned into the coefficients' spread.
+    """
+    coefficients, free = np.zeros(len(matrix)), matrix.shape[1] - scale.size
+    for i in range(len(matrix)):
+        for j in range(free):
+            coefficients[i] += matrix[i, j] * z[j]
+        for j in range(scale.size):
+            matrix[i, free + j] *= scale[j] * unit
+            coefficients[i] += matrix[i, free + j] * penalised[j]
+    blas.times_upper(matrix[:, free:], spread)
+    return coefficients
 
 
 def solve_additive(
@@ -112,16 +167,9 @@ def solve_additive(
     matrix, owners, blocks, units = _columns(design, reduced.sums, penalties)
     root, matrix, gone = _independent(reduced, matrix, len(owners))
     free, first_linear = len(owners) - len(gone), len(owners) - design.linear_count
-
-    # Make the free functions orthonormal over the rows, and the penalised ones orthogonal to them and in each smooth.
-    plain = matrix[:, :free] @ inverse_upper(root[:free, :free])
-    curved = matrix[:, free:] - plain @ root[:free, free:-1]
-    u, z, s = root[free:, free:-1], root[:, -1], np.zeros(curved.shape[1])
-    for own in blocks.values():
-        u[:, own], values, rotation = singular(u[:, own])
-        s[own], curved[:, own] = values, curved[:, own] @ rotation
-        if values[-1] <= UNSEEN * values[0]:
-            s[own] *= values > UNSEEN * values[0]
+    _separate(matrix, root, inverse_upper(root[:free, :free]))
+    u, z = root[free:, free:-1].copy(), root[:, -1].copy()
+    s = _diagonalise(matrix[:, free:], u, blocks.values())
 
     # In units of the response's length and the total weight, no square overflows and sp has a known range.
     total, weight = reduced.sums.total, float(reduced.sums.gram[0, 0])
@@ -134,15 +182,14 @@ def solve_additive(
     ridge = Ridge(u, s / weight**0.5, [*blocks.values()], z[free:] / length, rest, free, criterion)
     choice = ridge.choose(fixed)
     point = choice.point
-    curved *= point.scale / weight**0.5
+    coefficients = _combine(matrix, z, point.scale, point.coefficients * length, point.spread, weight**-0.5)
 
-    rhos, kept = dict(zip(blocks, point.rho.tolist(), strict=True)), (1 - point.lost).tolist()
-    edfs = [sum(kept[blocks[j]]) if j in blocks else 0.0 for j in range(len(penalties))]
+    rhos, lost = dict(zip(blocks, point.rho.tolist(), strict=True)), point.lost.tolist()
+    edfs = [sum([1 - each for each in lost[blocks[j]]]) if j in blocks else 0.0 for j in range(len(penalties))]
     confounded = [owners[place] for place in gone if place < first_linear]
-    coefficients = plain @ z[:free] + curved @ (point.coefficients * length)
     return Solution(
         coefficients=coefficients,
-        spread=np.concatenate([plain, curved @ point.spread], axis=1),
+        spread=matrix,
         dropped=[place - first_linear for place in gone if place >= first_linear],
         confounded=sorted(set(confounded)),
         edf=free + sum(edfs, 0.0),

@@ -14,7 +14,7 @@ from fitq_core.solvers.linear_terms import LinearTerms
 from fitq_core.solvers.small_matrices import forward, pivoted_root
 from fitq_core.solvers.spline_basis import Curve
 from fitq_core.solvers.spline_cells import add_curve
-from fitq_core.solvers.spline_sums import add_own_sums, pair_sums, totals
+from fitq_core.solvers.spline_sums import add_own_sums, in_blocks, pair_sums, totals
 
 # Of a column's squared length: sums over many rows cannot tell less than this from rounding.
 NO_DIMENSION = 1e-11
@@ -59,11 +59,21 @@ class AdditiveDesign:
             means.append(mean)
             peaks.append(peak)
         for (one, span), (other, other_span) in combinations(placed, 2):
-            table = pair_sums(one.x, one.cells, one.basis.edges, other.x, other.cells, other.basis.edges, w)
-            gram[span, other_span] = one.basis.pieces.T @ table @ other.basis.pieces
+            gram[span, other_span] = self._products(one, other)
         if self.linear:
             self.linear.add_sums(y, placed, gram, target)
         return Sums(gram, target, total, means, peaks)
+
+    def _products(self, one: Curve, other: Curve) -> Floats:
+        """Of two smooths' B-splines, weighted."""
+
+        def sums_of(rows: slice) -> Floats:
+            return pair_sums(
+                one.x[rows], one.cells[rows], one.basis.edges,
+                other.x[rows], other.cells[rows], other.basis.edges, self.weights[rows],
+            )  # fmt: skip
+
+        return one.basis.pieces.T @ in_blocks(sums_of, self.weights.size) @ other.basis.pieces
 
     def residuals(self, y: Floats, coefficients: Floats) -> Floats:
         residuals: Floats = y - coefficients[0]

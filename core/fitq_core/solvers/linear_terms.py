@@ -8,10 +8,14 @@ import numpy as np
 
 from fitq_core.arrays import Floats, Ints
 from fitq_core.solvers.spline_basis import Curve
-from fitq_core.solvers.spline_sums import level_sums, term_sums
+from fitq_core.solvers.spline_sums import in_blocks, level_sums, term_sums
 
-CELLS_AT_ONCE = 2**16
+CELLS_AT_ONCE = 2**15
 EVERY = slice(None)
+
+
+def _sums_by_code(codes: Ints, values: Floats, count: int) -> Floats:
+    return in_blocks(lambda rows: np.asarray(np.bincount(codes[rows], values[rows], count), float), codes.size)
 
 
 class Factor(NamedTuple):
@@ -23,7 +27,16 @@ class Factor(NamedTuple):
 
     def sums(self, values: Floats, rows: slice = EVERY) -> Floats:
         """Of these rows' values times each indicator."""
-        return np.asarray(np.bincount(self.codes[rows], values, self.levels)[1:], float)
+        return _sums_by_code(self.codes[rows], values, self.levels)[1:]
+
+    def products(self, curve: Curve, w: Floats) -> Floats:
+        """Of each indicator with each of the curve's B-splines, weighted."""
+        x, basis, cells = curve
+
+        def sums_of(rows: slice) -> Floats:
+            return level_sums(x[rows], cells[rows], basis.edges, self.codes[rows], self.levels, w[rows])
+
+        return in_blocks(sums_of, w.size)[1:] @ basis.pieces
 
 
 class LinearTerms:
@@ -33,7 +46,8 @@ class LinearTerms:
         self.size, self.shift, self._matrix, self._weights = places.size, np.zeros(places.size), matrix, weights
         self._factors, is_number = [], np.ones(places.size, bool)
         for terms in indicators:
-            block, is_number[terms] = matrix[places[terms.start] : places[terms.stop - 1] + 1], False
+            block = matrix[places[terms.start] : places[terms.stop - 1] + 1]
+            is_number[terms] = False
             codes = np.arange(1.0, len(block) + 1) @ block
             self._factors.append(Factor(terms, codes.astype(np.int64), len(block) + 1))
         (self._numbers,) = is_number.nonzero()
@@ -66,13 +80,13 @@ class LinearTerms:
                 rest[numbers, span] += term_sums(x[rows], cells[rows], basis.edges, weighted) @ basis.pieces
         among[numbers], among[:, numbers] = products, products.T
         for factor in self._factors:
-            terms, codes, levels = factor
+            terms = factor.terms
             totals[terms], target[terms] = factor.sums(w), factor.sums(w * y)
             np.fill_diagonal(among[terms, terms], totals[terms])
-            for (x, basis, cells), span in curves:
-                rest[terms, span] = level_sums(x, cells, basis.edges, codes, levels, w)[1:] @ basis.pieces
+            for curve, span in curves:
+                rest[terms, span] = factor.products(curve, w)
         for one, other in combinations(self._factors, 2):
-            table = np.bincount(one.codes * other.levels + other.codes, w, one.levels * other.levels)
+            table = _sums_by_code(one.codes * other.levels + other.codes, w, one.levels * other.levels)
             among[one.terms, other.terms] = table.reshape(one.levels, -1)[1:, 1:]
 
     def subtract(self, slopes: Floats, residuals: Floats) -> None:

@@ -1,38 +1,35 @@
 """Factorisations of small matrices, straight from LAPACK: scipy's and numpy's wrappers cost more than the work."""
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from fitq_core.arrays import Flags, Floats, Ints
+from fitq_core.arrays import Floats, Ints
 from fitq_core.solvers.compiled import kernel
-
-
-@lru_cache(maxsize=32)
-def _upper(size: int) -> Flags:
-    return ~np.tri(size, k=-1, dtype=bool)
 
 
 def triangle(matrix: Floats) -> Floats:
     """A square upper triangular R with R'R = matrix' matrix."""
-    columns = matrix.shape[1]
-    factor, root = lapack.dgeqrf(matrix, lwork=64 * columns)[0][:columns], np.zeros((columns, columns))
-    np.copyto(root[: len(factor)], factor, where=_upper(columns)[: len(factor)])
+    return _upper_part(lapack.dgeqrf(matrix, lwork=64 * matrix.shape[1])[0].T)
+
+
+@kernel
+def _upper_part(columns: Floats) -> Floats:
+    root = np.zeros((len(columns), len(columns)))
+    for j in range(len(columns)):
+        for i in range(min(j + 1, columns.shape[1])):
+            root[i, j] = columns[j, i]
     return root
 
 
 def inverse_upper(upper: Floats) -> Floats:
-    inverse: Floats = lapack.dtrtri(upper)[0] if upper.size else upper
+    inverse: Floats = lapack.dtrtri(upper.T, lower=True)[0].T
     return inverse
 
 
 def inverse_root(matrix: Floats) -> Floats:
     """An upper triangular S with S S' the inverse of a positive definite matrix, which is used up."""
-    factor = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
-    root: Floats = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
-    return root
+    return inverse_upper(lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0].T)
 
 
 def upper_square(upper: Floats) -> Floats:

@@ -65,9 +65,31 @@ def _along(
     return _gcv(rss, spare, n)
 
 
+@inner
+def _projection(u: Floats, z: Floats, count: int, start: int = 0) -> Floats:
+    """Of z on that many columns of u."""
+    inside = np.zeros(count)
+    for row in range(z.size):
+        for j in range(inside.size):
+            inside[j] += z[row] * u[row, start + j]
+    return inside
+
+
 @kernel
-def scan(squares: Floats, z: Floats, rest: float, free: float, criterion: Criterion, low: float, high: float) -> Floats:
-    """Every local minimum for one block, ends included, as rows of rho, the criterion and the block's edf."""
+def scan(
+    u: Floats, squares: Floats, start: int, response: Floats, rest: float, free: float, criterion: Criterion,
+    low: float, high: float,
+) -> Floats:  # fmt: skip
+    """Every local minimum for the block whose columns of u begin at `start`, the ends included.
+
+    Each is a row of rho, the criterion and the block's edf.
+    """
+    z = _projection(u, response, squares.size, start)
+    for row in range(response.size):
+        outside = response[row]
+        for j in range(z.size):
+            outside -= u[row, start + j] * z[j]
+        rest += outside**2
     steps = int((high - low) / SCAN_STEP) + 1
     minima, count, falling = np.zeros((steps + 2, 3)), 0, True
     for step in range(steps + 2):
@@ -109,15 +131,16 @@ def shares_and_system(squares: Floats, rho: Floats, owners: Ints, overlap: Float
 
 @kernel
 def judge(
-    shares: Floats, spread: Floats, u: Floats, z: Floats, target: Floats, rest: float, free: int, criterion: Criterion,
+    shares: Floats, spread: Floats, u: Floats, z: Floats, rest: float, free: int, criterion: Criterion,
     separation: float,
 ) -> tuple[Floats, Floats, Floats, float, float, float]:  # fmt: skip
     """The coefficients, the residual, each coefficient's 1 - edf, the RSS, n - gamma edf, and the criterion.
 
-    `spread` is upper triangular and, times its transpose, inv(A). `target` is U'z. With one block there is no
+    `spread` is upper triangular and, times its transpose, inv(A). With one block there is no
     `separation`.
     """
-    size, (is_reml, gamma, n) = target.size, criterion
+    size, (is_reml, gamma, n) = len(spread), criterion
+    target = _projection(u, z, size)
     halfway, coefficients, lost, residual = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(z.size)
     for i in range(size):
         for j in range(size):

@@ -80,18 +80,16 @@ class Ridge:
     def __init__(
         self, u: Floats, s: Floats, blocks: list[slice], z: Floats, rest: float, free: int, criterion: Criterion
     ) -> None:
-        self._u, self._squares, self._blocks, self._z = np.ascontiguousarray(u), s * s, blocks, z
+        self._u, self._squares, self._blocks, self._z = u, s * s, blocks, z
         self._rest, self._free, self._criterion = rest, free, criterion
-        self._target, self._overlap, self._owners = z @ u, u.T @ u, np.empty(s.size, np.int64)
+        self._overlap, self._owners = u.T @ u, np.empty(s.size, np.int64)
         for j, own in enumerate(blocks):
             self._owners[own] = j
 
     def at(self, rho: Floats) -> Point:
         shares, system = shares_and_system(self._squares, rho, self._owners, self._overlap)
         spread, separation = (inverse_root(system), SEPARATION) if rho.size > 1 else (system, 0.0)
-        found = judge(
-            shares, spread, self._u, self._z, self._target, self._rest, self._free, self._criterion, separation
-        )
+        found = judge(shares, spread, self._u, self._z, self._rest, self._free, self._criterion, separation)
         return Point(rho, shares[0], shares[1], spread, *found)
 
     def _range(self, own: slice, fixed: float | None) -> tuple[float, float, float]:
@@ -130,11 +128,7 @@ class Ridge:
 
     def _scan(self, own: slice, z: Floats, free: float, low: float, high: float) -> list[list[float]]:
         """The minima for one block alone, best first."""
-        u = self._u[:, own]
-        inside = z @ u
-        outside = z - u @ inside
-        rest = self._rest + float(outside @ outside)
-        minima = scan(self._squares[own], inside, rest, float(free), self._criterion, low, high)
+        minima = scan(self._u, self._squares[own], own.start, z, self._rest, float(free), self._criterion, low, high)
         return sorted(minima.tolist(), key=lambda minimum: minimum[1])
 
     def _descend(self, rho: Floats, low: Floats, high: Floats) -> Choice:

@@ -45,7 +45,7 @@ def penalised_parts(basis: Basis, means: Floats, shrinks_line: bool) -> tuple[Fl
 
     `means` are the B-splines' means. Last comes the largest absolute column sum of mgcv's penalty matrix.
     """
-    both = basis.shapes - means @ basis.shapes
+    both = _centred(basis.shapes, means)
     root, free, penalised = basis.roughness, both[:, -1:], both[:, :-1]
     if shrinks_line:
         k, values = len(both), basis.pieces[4::4] @ both
@@ -57,12 +57,26 @@ def penalised_parts(basis: Basis, means: Floats, shrinks_line: bool) -> tuple[Fl
         extra = null * (least * np.sqrt([[0.1], [0.01]]))
         penalised = both @ inverse_upper(triangle(np.vstack([np.eye(k - 2, k - 1), extra @ values])))
         root, free = np.vstack([root, extra]), both[:, :0]
-    return free, penalised, _largest_column_sum(root.T @ root)
+    return free, penalised, _largest_column_sum(root)
 
 
 @kernel
-def _largest_column_sum(symmetric: Floats) -> float:
-    largest = 0.0
+def _centred(shapes: Floats, means: Floats) -> Floats:
+    """B-splines add up to 1, so a function's mean is taken from each of its coefficients."""
+    centred = np.empty(shapes.shape)
+    for j in range(shapes.shape[1]):
+        mean = 0.0
+        for i in range(means.size):
+            mean += means[i] * shapes[i, j]
+        for i in range(means.size):
+            centred[i, j] = shapes[i, j] - mean
+    return centred
+
+
+@kernel
+def _largest_column_sum(root: Floats) -> float:
+    """Of the absolute values of root' root."""
+    symmetric, largest = _product(root, root, True), 0.0
     for i in range(len(symmetric)):
         total = 0.0
         for j in range(len(symmetric)):

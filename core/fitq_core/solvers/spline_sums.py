@@ -4,6 +4,8 @@ In a cell every basis function is a cubic, so sums of Bernstein polynomials over
 cross-products exactly. Those of the basis with itself are sums of positive numbers, and lose no digits.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fitq_core.arrays import Floats, Ints
@@ -11,15 +13,32 @@ from fitq_core.solvers.compiled import inner, kernel
 from fitq_core.solvers.quads import add_scaled
 from fitq_core.solvers.spline_cells import Cells, bernstein, frames_of
 
+# One running sum of a million equal numbers drifts enough to hide that two columns are dependent.
+ROWS_IN_A_SUM = 2**14
+
+
+def in_blocks(sums_of: Callable[[slice], Floats], rows: int) -> Floats:
+    """Add up a table of sums over some rows at a time."""
+    sums = sums_of(slice(ROWS_IN_A_SUM))
+    step = max(ROWS_IN_A_SUM, sums.size)
+    for start in range(ROWS_IN_A_SUM, rows, step):
+        sums += sums_of(slice(start, start + step))
+    return sums
+
 
 @kernel
 def totals(y: Floats, w: Floats) -> tuple[float, float, float]:
-    weight = first = second = 0.0
-    for i in range(y.size):
-        weight += w[i]
-        first += w[i] * y[i]
-        second += w[i] * y[i] * y[i]
-    return weight, first, second
+    """The sums of w, w y and w y^2."""
+    sums = np.zeros(3)
+    for start in range(0, y.size, ROWS_IN_A_SUM):
+        some_y, some_w = y[start : start + ROWS_IN_A_SUM], w[start : start + ROWS_IN_A_SUM]
+        weight = first = second = 0.0
+        for i in range(some_y.size):
+            weight += some_w[i]
+            first += some_w[i] * some_y[i]
+            second += some_w[i] * some_y[i] * some_y[i]
+        sums[0], sums[1], sums[2] = sums[0] + weight, sums[1] + first, sums[2] + second
+    return sums[0], sums[1], sums[2]
 
 
 @inner
@@ -48,7 +67,14 @@ def add_own_sums(
 
     Return their unweighted means, and the envelope's largest value.
     """
-    (sums, largest), k = _cell_sums(x, cells, edges, envelope, y, w), pieces.shape[1]
+    k, sums, largest = pieces.shape[1], np.zeros((len(envelope), 16)), 0.0
+    for first_row in range(0, x.size, ROWS_IN_A_SUM):
+        rows = slice(first_row, first_row + ROWS_IN_A_SUM)
+        more, peak = _cell_sums(x[rows], cells[rows], edges, envelope, y[rows], w[rows])
+        largest = max(largest, peak)
+        for cell in range(len(sums)):
+            for p in range(16):
+                sums[cell, p] += more[cell, p]
     means = np.zeros(k)
     for row in range(len(pieces)):
         cell, p = row // 4, row % 4
