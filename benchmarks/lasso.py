@@ -49,7 +49,7 @@ WORKS = [
     Work("Lasso, 100,000 x 200", "100000x200", ["LassoCV: gram C"], targets=(20, 10)),
     Work("Lasso, 200 x 5,000", "200x5000", NAIVE + ADELIE, targets=(5, 4)),
     Work("Lasso, 2,000 x 1,000", "2000x1000", DESCENT + LARS + ADELIE, targets=(4, 4)),
-    Work("Lasso, 500 x 1,000", "500x1000", NAIVE + ADELIE),
+    Work("Lasso, 1,000 x 2,000", "1000x2000", ADELIE),
     Work("Lasso, 2,000 x 200, correlation 0.99", "2000x200", LARS, correlation=0.99),
     Work("Lasso, 215 spectra of 100 channels", "spectra", LARS),
     Work("Lasso, 260 x 23, quadratic", "260x23", COVARIANCE, {"terms": "quadratic"}),

@@ -52,6 +52,14 @@ def test_a_long_path_on_many_terms_is_optimal(model, levels, alpha):
     assert optimality_gap(x, y, None, model, fit_arrays(x, y, model)["path"]) <= 1e-8
 
 
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_ridge_on_a_wide_design_is_optimal(family):
+    for seed, feature in enumerate(FEATURES):
+        x, y, weights, model = family_problem(seed, "wide", feature, family, False)
+        model |= {"alpha": 0, "cv": {"folds": 2}, "lambdas": {"count": 30}}
+        assert optimality_gap(x, y, weights, model, fit_arrays(x, y, model, weights)["path"]) <= 1e-7, (seed, model)
+
+
 @pytest.mark.parametrize(("model", "y"), [(BINOMIAL, EVENTS), (POISSON, COUNTS), ({"upper": 1}, COUNTS)])
 def test_the_judge_notices_a_slightly_wrong_answer(model, y):
     x = np.c_[X - X.mean(), np.cos(np.arange(80)) - np.cos(np.arange(80)).mean()]

@@ -76,16 +76,16 @@ def cross_validate_by_rows(
     study = _Study(rows, folds, options, family, np.maximum(gammas, SMALLEST_GAMMA))
     described, errors, worst = [], [], 0.0
     # Fold -1 holds no row out: it is the full fit, and settles the length of the path.
-    for together, solver, scaling in study.batches():
-        first, null_deviance = bool(together[0] < 0), study.deviance(solver.fits.eta[0])
+    for batch, solver, scaling in study.batches():
+        first, null_deviance = bool(batch[0] < 0), study.deviance(solver.fits.eta[0])
         largest = solver.begin(options, scaling)
         if first:
             lambdas, scales = grid_from(options, largest), scaling.scale
         solvers = [solver, solver.unpenalised()] if study.relaxes else [solver]
         scores = []
         places = study.follow(solvers, lambdas, largest, null_deviance if first and options.automatic else None)
-        for points in study.collect(together, solvers, places):
-            scores.append(study.score(together[first:], points.held_out, measure))
+        for points in study.collect(batch, solvers, places):
+            scores.append(study.score(batch[first:], points.held_out, measure))
             if first:
                 described.append((points.b, *study.describe(points.eta)))
         errors.append(np.concatenate(scores, axis=2))
@@ -137,12 +137,12 @@ class _Study:
         self.data = Data(shifted[:-1], y, FAMILIES.index(family))
         self.saturated = float(self.shares @ (y - y * np.log(np.maximum(y, TINY)))) if family == "poisson" else 0.0
 
-    def _trains(self, together: Ints, folds: Ints) -> Flags:
-        trains: Flags = folds < together[:, None] if self.folds.in_order else folds != together[:, None]
-        return trains | (together[:, None] < 0)
+    def _trains(self, batch: Ints, folds: Ints) -> Flags:
+        trains: Flags = folds < batch[:, None] if self.folds.in_order else folds != batch[:, None]
+        return trains | (batch[:, None] < 0)
 
-    def _training_weights(self, together: Ints) -> Floats:
-        weights: Floats = self.weights * self._trains(together, self.fold_of)
+    def _training_weights(self, batch: Ints) -> Floats:
+        weights: Floats = self.weights * self._trains(batch, self.fold_of)
         weights /= weights.sum(axis=1, keepdims=True)
         return weights
 
@@ -151,6 +151,7 @@ class _Study:
         (width, n), options, count = self.data.z.shape, self.options, self.folds.size
         spare = options.spare_bytes - self.data.z.nbytes * 3 // 2 - 8 * 12 * n
         each = 8 * (5 * n + 24 * width + (n * n if options.alpha < 1 and width > 2 * n else 0))
+        each += 8 * (5 * n * n if options.alpha == 0 and width > n else 0)
         in_step = width < n and 8 * 10 * width**2 < spare
         shares = in_step and count < MOST_FITS_AT_ONCE and (count + 2) * 8 * 5 * width**2 < spare
         is_long = shares and n >= max(FEWEST_LOOSE_ROWS, FEWEST_LOOSE_ROWS_PER_TERM * width)
@@ -158,17 +159,17 @@ class _Study:
             each += 8 * (2 * n + 4 * width**2)
         at_once = int(np.clip(spare // each, 1, MOST_FITS_AT_ONCE))
         for first in range(-1, count, at_once):
-            together = np.arange(first, min(first + at_once, count))
-            scalings = [self.scalings[fold + 1] for fold in together]
-            loose = is_long & (together >= 0)
+            batch = np.arange(first, min(first + at_once, count))
+            scalings = [self.scalings[fold + 1] for fold in batch]
+            loose = is_long & (batch >= 0)
             tolerances = np.where(loose, FOLD_TOLERANCE, TOLERANCE)
-            fits = empty_fits(self.data, self._training_weights(together), scalings, options, tolerances)
-            blocks = self._blocks(together) if shares else None
+            fits = empty_fits(self.data, self._training_weights(batch), scalings, options, tolerances)
+            blocks = self._blocks(batch) if shares else None
             shortcut = Together(self.data, fits, blocks, loose) if in_step else None
-            yield together, Solver(self.data, fits, shortcut), scalings[0]
+            yield batch, Solver(self.data, fits, shortcut), scalings[0]
 
-    def _blocks(self, together: Ints) -> Blocks:
-        trains = self._trains(together, np.arange(-1, self.starts.size - 2))
+    def _blocks(self, batch: Ints) -> Blocks:
+        trains = self._trains(batch, np.arange(-1, self.starts.size - 2))
         totals = trains @ np.bincount(self.fold_of + 1, self.shares, trains.shape[1])
         return Blocks(self.shares, self.fold_of + 1, trains / totals[:, None])
 
@@ -193,11 +194,11 @@ class _Study:
                 if _has_ended(self.family, unexplained[: m + 1]):
                     return
 
-    def collect(self, together: Ints, solvers: list[Solver], places: Iterator[int]) -> Iterator[_Points]:
+    def collect(self, batch: Ints, solvers: list[Solver], places: Iterator[int]) -> Iterator[_Points]:
         """The fits at many places together, as scoring a small table takes less time than calling numpy."""
-        n, folds = self.fold_of.size, together[together >= 0]
+        n, folds = self.fold_of.size, batch[batch >= 0]
         held_out = np.flatnonzero(np.isin(self.fold_of, folds))
-        cells, every = (self.fold_of[held_out] - together[0]) * n + held_out, [solver.fits for solver in solvers]
+        cells, every = (self.fold_of[held_out] - batch[0]) * n + held_out, [solver.fits for solver in solvers]
         points = ([(fits.b[0].copy(), fits.eta[0].copy(), fits.eta.take(cells)) for fits in every] for _ in places)
         while some := list(islice(points, max(CELLS_AT_ONCE // (n * self.gammas.size), 1))):
             yield _Points(*(np.array([[fit[part] for fit in point] for point in some]) for part in range(3)))

@@ -10,6 +10,7 @@ from fitq_core.arrays import Flags, Floats, Ints
 from fitq_core.solvers.glm_dual import CrowdedFit
 from fitq_core.solvers.glm_loss import BINOMIAL, GAUSSIAN, Data
 from fitq_core.solvers.glm_newton import evaluate, solve_each
+from fitq_core.solvers.glm_ridge import Rotation
 from fitq_core.solvers.glm_step import Fits, worst_misses, write_thresholds
 from fitq_core.solvers.glm_together import Together, empty_models
 from fitq_core.solvers.objective import SMALLEST_GRID_ALPHA, Options, Scaling
@@ -66,6 +67,7 @@ class Solver:
         self.everyone = np.arange(len(fits.b))
         self.units = unit_rows(data.z) if len(data.z) > 2 * data.y.size and fits.l1.any() else None
         self.crowded: dict[int, CrowdedFit] = {}
+        self.rotation = Rotation(data, fits) if len(data.z) > data.y.size and not fits.l1.any() else None
         self.most_columns = 2 * data.y.size + 16 if fits.l2.any() else math.inf
 
     def solve(self, lam: float, pending: Ints, start: Floats, guess: Floats) -> None:
@@ -73,6 +75,8 @@ class Solver:
         data, fits = self.data, self.fits
         if self.together and self.models and pending.size:
             pending = self.together.solve(fits, self.models, pending, lam, start, guess)
+        elif self.rotation:
+            pending = self.rotation.solve(pending, lam)
         if not pending.size:
             return
         misses, least, stalls = np.zeros(0), np.full(len(start), np.inf), np.zeros(len(start), np.int64)
