@@ -14,7 +14,7 @@ from fitq_schemas.problems import Refusal
 from fitq_schemas.requests import MonteCarloRequest
 from fitq_schemas.settings import Settings
 from fitq_service.reading.documents import read_columns
-from tests.designs import FEATURES, SIZES, family_problem
+from tests.designs import FEATURES, SIZES, factorial, family_problem
 from tests.fitting import estimates, fit_arrays, fit_columns, optimality_gap, warning_codes
 
 RNG = np.random.default_rng(0)
@@ -50,6 +50,13 @@ def test_a_long_path_on_many_terms_is_optimal(model, levels, alpha):
     y = rng.poisson(np.exp(x[:, 0] / 2))
     y = y > 0 if model["family"] == "binomial" else y
     assert optimality_gap(x, y, None, model, fit_arrays(x, y, model)["path"]) <= 1e-8
+
+
+def test_large_counts_whose_fitted_mean_is_nearly_zero_still_pull_terms_in():
+    x, y, weights, model = family_problem(146, "wide", factorial, "poisson", False)
+    result = fit_arrays(x, y, model | {"cv": {"folds": 3}, "lambdas": {"count": 12}}, weights)
+    assert not model["intercept"]
+    assert optimality_gap(x, y, weights, model, result["path"]) <= 1e-7
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])

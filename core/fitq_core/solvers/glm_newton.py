@@ -18,6 +18,8 @@ from fitq_core.solvers.problem import row_products, subtract_rows
 SLOWEST_RATE = 0.1
 # A column is taken along when its guessed gradient reaches this share of its threshold.
 NEAR = 0.985
+# As a share of its residual. A row that is fitted very badly pulls without curving, and would leave no finite step.
+LEAST_CURVATURE = 1e-8
 MOST_HESSIANS = 100
 MOST_SHORTENINGS = 100
 
@@ -125,6 +127,8 @@ def _solve_alone(data: Data, fits: Fits, fit: int, lam: float, start: Floats, gu
         if worst <= wanted or stalls > 8:
             return
         least, matrix = min(least, worst), np.empty((columns.size + 1, columns.size))
+        for i in range(residual.size):
+            point.curvature[i] = max(point.curvature[i], LEAST_CURVATURE * abs(residual[i]))
         hessian(data.z, columns, point.curvature, matrix)
         model, before, share = quadratic(fits, fit, columns, lam, matrix), np.inf, 0.0
         while wanted < worst < SLOWEST_RATE * before:
