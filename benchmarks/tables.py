@@ -63,7 +63,7 @@ def _written(write, columns, **options):
 def _csv(columns, quoting="none", marks=",.", last_line=b"", spans_lines=False):
     body = _written(csv.write_csv, columns, write_options=csv.WriteOptions(quoting_style=quoting)) + last_line
     options = {
-        "read_options": csv.ReadOptions(use_threads=False),
+        "read_options": csv.ReadOptions(use_threads=False, block_size=2**24 if len(columns) > 1000 else 2**20),
         "parse_options": csv.ParseOptions(delimiter=marks[0], newlines_in_values=spans_lines),
         "convert_options": csv.ConvertOptions(decimal_point=marks[1]),
     }

@@ -92,7 +92,8 @@ def assemble(names: list[str], rows: int, read_column: Callable[[int], Cells | U
     if not (rows and names):
         raise unreadable(f"the table has no {'columns' if rows else 'rows'}; send at least one row of data")
     _check_names(names)
-    block = np.empty((len(names), rows))
+    # pyarrow's allocator still has the memory that parsing took; fresh pages would cost as much as filling them.
+    block = np.frombuffer(pa.allocate_buffer(8 * len(names) * rows)).reshape(len(names), rows)
 
     def fill(places: range) -> list[tuple[Column, list[str] | None]]:
         filled = []

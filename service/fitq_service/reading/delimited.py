@@ -139,6 +139,7 @@ def read_delimited(file: bytes, settings: Settings, options: ReadOptions) -> Rea
     trusts_points = dialect.delimiter == "," or (dialect.delimiter != ";" and not may_group_by_points(sample))
     spelling = Spelling.of(options, sample, trusts_points)
     strings = _read_table(body, dialect, spelling, settings)
+    del body
     check_shape(strings.num_rows, strings.num_columns, settings)
 
     places, warnings = named_places(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fitq_schemas.settings import Settings
 from fitq_service.reading.assembly import check_shape, unreadable
-from fitq_service.reading.counting import QUOTE, STRETCH_BYTES, are_any_of, count, inside_quotes, packed
+from fitq_service.reading.counting import QUOTE, STRETCH_BYTES, count, following, inside_quotes, places_of
 from fitq_service.reading.dialect import LONGEST_LINE, Dialect
 
 LINE_ENDS = b"\r\n"
@@ -27,42 +27,44 @@ class Quoting(NamedTuple):
 
 
 def _stretches(body: memoryview, start: int) -> Iterator[NDArray[np.uint8]]:
-    """Whole lines, with the line end before them and the one after."""
-    every, end = np.frombuffer(body, np.uint8), start - 1
-    while (first := end) < every.size - 1:
+    """Whole lines, each with its end."""
+    every, end = np.frombuffer(body, np.uint8), start
+    while (first := end) < every.size:
         least = min(first + STRETCH_BYTES, every.size)
-        end = next(LINE_END.finditer(body, least, least + LONGEST_LINE)).start()
-        yield every[first : end + 1] if end < every.size else np.append(every[first:], np.uint8(LINE_ENDS[0]))
+        end = next(LINE_END.finditer(body, least, least + LONGEST_LINE)).start() + 1
+        yield every[first:end] if end <= every.size else np.append(every[first:], np.uint8(LINE_ENDS[0]))
 
 
 def scan_rows(body: memoryview, dialect: Dialect, settings: Settings) -> Quoting:
-    """Look at every quote, and refuse a large body of too many rows, in a twentieth of the time that parsing takes."""
-    width, delimiter = len(dialect.header), ord(dialect.delimiter)
-    is_plain, spans_lines, is_inside, rows = True, False, False, 0
+    """Look at every quote, and refuse a body of too many rows, in a tenth of the time that parsing takes."""
+    width, is_plain, spans_lines, is_inside = len(dialect.header), True, False, False
+    rows, unread = 0, len(body)
     for stretch in _stretches(body, dialect.start):
-        is_quote = stretch == QUOTE
-        has_quotes = is_inside or is_quote.any()
-        if not has_quotes and len(body) <= settings.max_cells:
+        may_be_too_large = rows * width + unread > settings.max_cells
+        unread -= stretch.size
+        quotes = places_of(QUOTE, stretch)
+        has_quotes = is_inside or quotes.any()
+        if not (has_quotes or may_be_too_large):
             continue
-        is_end = are_any_of(stretch, LINE_ENDS)
-        ends_row = is_end[1:] > is_end[:-1]
-        found = int(np.count_nonzero(ends_row))
+        ends = places_of(LINE_ENDS, stretch)
+        begins_line = following(ends)
+        begins_line[0] |= 1
+        found = count(ends_row := ends & ~begins_line)
         if has_quotes:
-            is_border = is_end | is_quote | (stretch == delimiter)
-            quotes, after_border = packed(is_quote[1:]), packed(is_border[:-1])
+            delimiters = places_of(dialect.delimiter.encode(), stretch)
+            may_open = begins_line | following(delimiters | quotes)
             # Where none begins a cell, as in 5" pipe, quotes are letters like any other.
-            if is_inside or (quotes & after_border).any() or (is_quote[1:] & (stretch[:-1] == ord(" "))).any():
+            if is_inside or (quotes & may_open).any() or (quotes & following(places_of(b" ", stretch))).any():
                 inside, is_inside = inside_quotes(quotes, is_inside)
-                before_border = packed(np.append(is_border[2:], True))
-                if (quotes & ~((inside & after_border) | (~inside & before_border))).any():
+                may_follow, after_closing = ends | delimiters | quotes, following(quotes & ~inside)
+                if (quotes & inside & ~may_open).any() or (after_closing & ~may_follow).any():
                     # Some line ends may lie inside cells, so the delimiters have their say too.
                     is_plain = is_inside = False
-                    if width > 1:
-                        found = min(found, count(packed(stretch == delimiter)) // (width - 1))
-                elif hidden := count(packed(ends_row) & inside):
-                    spans_lines, found = True, found - hidden
+                    found = min(found, count(delimiters) // (width - 1)) if width > 1 else found
+                elif (ends & inside).any():
+                    spans_lines, found = True, count(ends_row & ~inside)
         rows += found
-        if len(body) > settings.max_cells:
+        if may_be_too_large:
             check_shape(rows, width, settings)
     return Quoting(is_plain and not is_inside, spans_lines)
 
