@@ -165,7 +165,7 @@ def _measure(name, caller):
         theirs = median_seconds(library, SECONDS, runs)
         verdict = f" ({'limit' if ours <= MOST_TIMES * theirs else 'MISSED'} {MOST_TIMES}x)" * (name in CLEAN_FILES)
         beside = [duration(theirs), f"{ours / theirs:.2f}x{verdict}"]
-    over_http = duration(median_seconds(upload, SECONDS)) if caller else ""
+    over_http = duration(median_seconds(upload, SECONDS, 1 if len(body) > 2e7 else 3)) if caller else ""
     for id in uploaded:
         caller.call("DELETE", f"/v1/datasets/{id}")
     size = f"{len(body) / 1e6:.3g} MB" if len(body) >= 1e6 else f"{len(body) / 1e3:.0f} KB"

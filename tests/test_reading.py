@@ -98,6 +98,13 @@ def test_every_format_keeps_every_cell(name):
         ]
 
 
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_number_may_stand_for_a_gap_in_every_format(name):
+    write, content_type = FORMATS[name]
+    table = read(write({"x": [1.5, -999.0, 3], "n": [-999, 2, 3]}), content_type, gap="-999").table
+    assert (cells(table, "x"), cells(table, "n")) == ([1.5, None, 3], [None, 2, 3])
+
+
 @pytest.mark.parametrize("size", [9, 64, 10_000])
 def test_the_stored_form_opens_from_pieces_of_any_size(size):
     table = read("x,g\n1.5,b\n,a\n3,b\n").table

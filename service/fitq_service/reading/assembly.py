@@ -15,7 +15,7 @@ from fitq_runtime.memory import growing_by_at_most
 from fitq_schemas.datasets import Column
 from fitq_schemas.problems import Notice, Refusal, quoted
 from fitq_schemas.settings import Settings
-from fitq_service.reading.cells import Cells, Unjudged, judged
+from fitq_service.reading.cells import Cells, Spelling, Unjudged, judged, numbers
 
 LONGEST_NAME = 1000
 # From here on a column's work is mostly in numpy and pyarrow, which let other threads run.
@@ -88,16 +88,19 @@ def _check_names(names: list[str]) -> None:
         raise unreadable(f"{count} columns are named {quoted(name)}; give each its own name")
 
 
-def assemble(names: list[str], rows: int, read_column: Callable[[int], Cells | Unjudged]) -> Table:
+def assemble(names: list[str], rows: int, read_column: Callable[[int], Cells | Unjudged], spelling: Spelling) -> Table:
     if not (rows and names):
         raise unreadable(f"the table has no {'columns' if rows else 'rows'}; send at least one row of data")
     _check_names(names)
+    gap = spelling.gap_number
     # pyarrow's allocator still has the memory that parsing took; fresh pages would cost as much as filling them.
     block = np.frombuffer(pa.allocate_buffer(8 * len(names) * rows)).reshape(len(names), rows)
 
     def fill(places: range) -> list[tuple[Column, list[str] | None]]:
         filled = []
         for place, cells in zip(places, judged([read_column(place) for place in places]), strict=True):
+            if gap is not None and cells.type == "number":
+                cells = numbers(np.where(cells.values == gap, np.nan, cells.values))
             block[place] = cells.values
             column = describe(names[place], cells.type, block[place], cells.texts, cells.doubt, len(names))
             filled.append((column, cells.texts))

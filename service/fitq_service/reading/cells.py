@@ -13,7 +13,7 @@ from fitq_schemas.datasets import ReadOptions
 from fitq_service.reading.dates import read_dates
 from fitq_service.reading.doubts import doubt
 from fitq_service.reading.moments import ISO, Unclear, days_of
-from fitq_service.reading.numbers import asked_mark, plain_numbers, shown_marks, spelt_numbers
+from fitq_service.reading.numbers import are_plain, asked_mark, plain_numbers, shown_marks, spelt_numbers
 from fitq_service.reading.words import GAPS, Strings, among, share_words
 
 # In a column of text these may be a gap or a level, such as Namibia's country code.
@@ -52,6 +52,14 @@ class Spelling:
     def plain_mark(self) -> str | None:
         """The decimal mark of a cell such as 1.250, if that is settled."""
         return self.decimal or ("." if self.trusts_points else None)
+
+    @property
+    def gap_number(self) -> float | None:
+        """The `gap` that was asked for, if it is a number such as -999."""
+        gap = self.options.gap or ""
+        if gap in GAPS or not all(are_plain([gap], mark) for mark in self.plain_mark or ".,"):
+            return None
+        return float(gap.replace(",", "."))
 
     def read_as(self, defaults: dict[str, str] | None = None) -> dict[str, str]:
         """Where columns differ, one of their choices; ISO dates need none."""

@@ -146,7 +146,7 @@ def read_delimited(file: bytes, settings: Settings, options: ReadOptions) -> Rea
         dialect.header, lambda place: not pc.any(pc.invert(_is_blank(strings[place]))).as_py()
     )
     names = [dialect.header[place] for place in places]
-    table = assemble(names, strings.num_rows, lambda place: _cells(strings[places[place]], spelling))
+    table = assemble(names, strings.num_rows, lambda place: _cells(strings[places[place]], spelling), spelling)
     check_last_row(table)
     read_as = {"format": "csv", "charset": charset, "delimiter": dialect.delimiter, "skip_rows": dialect.skipped}
     return Reading(table, read_as | spelling.read_as({"decimal": "."}), dialect.warnings + warnings)

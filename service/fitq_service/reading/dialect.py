@@ -19,7 +19,7 @@ DELIMITERS = "\t;|,"
 NAMED_DELIMITERS = {"tab": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 LONGEST_LINE = 2**24
 SAMPLE_BYTES, SAMPLE_CELLS, FEWEST_LINES = 2**16, 2000, 8
-OTHER_FORMATS = "if it is gzip, JSON, Parquet, Arrow or xlsx, say so in Content-Type"
+OTHER_FORMATS = "if it is gzipped CSV, or plain JSON, Parquet, Arrow or xlsx, say so in Content-Type"
 
 LINE = re.compile(rb"[^\r\n]*+(?:\r\n?+|\n)|[^\r\n]++")
 SEP_LINE = re.compile(rb'(?i)"?sep=([\t -~])"?[\t;|, ]*(?:\r\n?|\n)')

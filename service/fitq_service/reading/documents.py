@@ -73,7 +73,7 @@ def _cells(parts: list[Part], spelling: Spelling) -> Cells | Unjudged:
 
 def _reading(names: list[str], rows: int, parts: Callable[[str], list[Part]], options: ReadOptions) -> Reading:
     spelling = Spelling(options)
-    table = assemble(names, rows, lambda place: _cells(parts(names[place]), spelling))
+    table = assemble(names, rows, lambda place: _cells(parts(names[place]), spelling), spelling)
     return Reading(table, {"format": "json"} | spelling.read_as(), [])
 
 

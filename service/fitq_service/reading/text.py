@@ -22,6 +22,6 @@ def as_text(body: bytes, charset: str | None) -> tuple[str, str]:
         raise Refusal(
             "unreadable_table",
             f"the file is not text in {charset or 'UTF-8, UTF-16 or Windows-1252'}; name its encoding in the parameter "
-            '"charset" or, if it is gzip, Parquet, Arrow or xlsx, say so in Content-Type',
+            '"charset" or, if it is gzipped CSV, Parquet, Arrow or xlsx, say so in Content-Type',
         )
     return str(match), codecs.lookup(match.encoding).name

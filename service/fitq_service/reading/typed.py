@@ -76,7 +76,7 @@ def _from_arrow(table: pa.Table, name: str, options: ReadOptions) -> Reading:
     kept = [place for place, name in enumerate(names) if not PANDAS_INDEX.fullmatch(name)]
     warnings = [dropped_row_names(name) for name in names if PANDAS_INDEX.fullmatch(name)]
     columns, spelling = table.select(kept), cells.Spelling(options)
-    assembled = assemble(columns.column_names, table.num_rows, lambda place: _cells(columns[place], spelling))
+    assembled = assemble(columns.column_names, table.num_rows, lambda place: _cells(columns[place], spelling), spelling)
     return Reading(assembled, {"format": name} | spelling.read_as(), warnings)
 
 

@@ -134,7 +134,7 @@ def read_workbook(body: bytes, settings: Settings, options: ReadOptions) -> Read
     places, dropped = named_places(header, lambda place: not (rows and any(map(_is_filled, columns[place]))))
     spelling = Spelling.of(options, (_texts(column[:SAMPLE_ROWS]) for column in columns), trusts_points=False)
     table = assemble(
-        [header[place] for place in places], len(rows), lambda place: _cells(columns[places[place]], spelling)
+        [header[place] for place in places], len(rows), lambda place: _cells(columns[places[place]], spelling), spelling
     )
     check_last_row(table)
     read_as = {"format": "xlsx", "sheet": sheet.name, "skip_rows": skipped} | spelling.read_as()
