@@ -16,6 +16,8 @@ import pytest
 
 import fitq
 from fitq import wire
+from fitq.tables import MEDIA_TYPES
+from fitq_service.reading.formats import SUFFIXES, reader_for
 from tests.samples import COLUMNS, CSV, long_fit
 from tests.stack import wait_for
 
@@ -45,13 +47,25 @@ class Between(httpx.HTTPTransport):
         return self.meddle(request, super().handle_request)
 
 
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_file_is_typed_as_the_service_types_it_in_a_form(suffix):
+    assert reader_for(MEDIA_TYPES.get(suffix, "text/csv")) is reader_for(SUFFIXES[suffix])
+
+
 def test_every_form_of_table_gives_least_squares(client, tmp_path):
     frame = pd.DataFrame(COLUMNS, index=range(40, 20, -1))
     (tmp_path / "t.csv").write_text(CSV)
     frame.to_parquet(tmp_path / "t.PARQUET", index=False)
+    frame.to_csv(tmp_path / "t.csv.gz", index=False)
     arrays = {name: np.array(values) for name, values in COLUMNS.items()}
     tables = [COLUMNS, arrays, frame.to_dict("records"), frame, pl.DataFrame(COLUMNS), pa.table(COLUMNS)]
-    for table in [*tables, str(tmp_path / "t.csv"), tmp_path / "t.PARQUET", client.upload(COLUMNS)]:
+    for table in [
+        *tables,
+        str(tmp_path / "t.csv"),
+        tmp_path / "t.PARQUET",
+        tmp_path / "t.csv.gz",
+        client.upload(COLUMNS),
+    ]:
         fit = client.fit(table, "y", "ols")
         assert list(fit.coefficients) == ["(Intercept)", "x", "z"]
         assert list(fit.coefficients.values()) == pytest.approx(ESTIMATES, rel=1e-10)

@@ -99,7 +99,9 @@ def _add_fit(command: Add) -> None:
     about = "Fit a model to a table. Uses the service at FITQ_URL or, without it, starts one for this job."
     usage = "%(prog)s FILE --response COLUMN --model KIND [options]"
     fit = command("fit", help="fit a model to a file", description=about, usage=usage, epilog=FIT_HELP)
-    fit.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, xlsx, JSON, JSON Lines, Parquet or Arrow")
+    fit.add_argument(
+        "file", type=Path, metavar="FILE", help="CSV (also gzipped), xlsx, JSON, JSON Lines, Parquet or Arrow"
+    )
     add = fit.add_argument_group("model").add_argument
     add("-r", "--response", required=True, metavar="COLUMN", help="the column to explain")
     kinds = "such as ols, lasso, spline, local, gp or svem; give several to compare them"

@@ -22,10 +22,9 @@ MEDIA_TYPES = {
     ".jsonl": "application/x-ndjson",
     ".ndjson": "application/x-ndjson",
     ".parquet": "application/vnd.apache.parquet",
-    ".arrow": ARROW,
-    ".arrows": ARROW,
-    ".feather": ARROW,
-    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    ".gz": "application/gzip",
+    **dict.fromkeys([".arrow", ".arrows", ".feather", ".ipc"], ARROW),
+    **dict.fromkeys([".xlsx", ".xlsm"], "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
 }
 # Below this, JSON is quicker than loading pyarrow.
 FEW_CELLS = 10_000
