@@ -84,7 +84,7 @@ def fitting(columns, new, model):
 
 def time_peer(columns, new, model):
     def terms(table):
-        """A text column becomes an indicator for each level but the first."""
+        """Each level but the first gets an indicator, and so a length scale: a freer model than fitq's."""
         is_text = {name: columns[name].dtype.kind == "U" for name in new}
         parts = [table[n] == np.unique(columns[n])[1:, None] if is_text[n] else table[n] for n in new]
         return np.vstack(parts)

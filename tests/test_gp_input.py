@@ -118,8 +118,8 @@ def test_the_cost_counts_the_factorisations_that_are_needed():
 def test_the_cost_counts_the_blocks_that_rows_may_meet():
     x = np.arange(2_000)
     work = Process(x, np.sin(x), **FIXED, method="inducing_points", inducing_points=1).fitted.work
-    assert work(PredictionOptions(), 4) > 4 * 500**3 / 3
-    assert work(PredictionOptions(), 40) < 1.5 * work(PredictionOptions(), 4)
+    one, every, more = (work(PredictionOptions(), rows) for rows in (1, 4, 8))
+    assert 3 * one < every < more < 1.1 * every
 
 
 @pytest.mark.parametrize("by", ["bootstrap", "subsample"])

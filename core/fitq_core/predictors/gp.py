@@ -17,6 +17,8 @@ from fitq_core.solvers.gp_posterior import Posterior
 
 # One value of a kernel takes about as long as this many operations in a product of matrices, and more for each term.
 KERNEL_WORK, SLOW_KERNEL_WORK, TERM_WORK = 100, 400, 10
+# Blocks are factorised by products of matrices, at about this many times the pace that limits on work assume.
+BLOCK_PACE = 4
 CELLS_AT_ONCE = 2**22
 
 
@@ -155,7 +157,7 @@ class Gp(Process):
         if self.blocks is not None:
             count = self.blocks["cuts"].size
             own = self.blocks["weights"].size / count
-            work += min(rows, count) * own * ((size + own) * (2 * each + size) + own**2 / 3)
+            work += min(rows, count) * own * ((size + own) * (2 * each + size) + own**2 / 3) / BLOCK_PACE
             work += rows * (own * each + 2 * (size + own) ** 2)
         return work
 
