@@ -13,4 +13,7 @@ options$lower.limits <- model$lower
 options$relax <- model$relax
 for (way in intersect(model$way, c("covariance", "naive"))) options$type.gaussian <- way
 if ("modified.Newton" %in% model$way) options$type.logistic <- "modified.Newton"
-report(function() suppressWarnings(do.call(cv.glmnet, options)))
+fit <- function() suppressWarnings(do.call(cv.glmnet, options))
+# The first call takes up to 0.4 s longer than later ones.
+invisible(fit())
+report(fit)
