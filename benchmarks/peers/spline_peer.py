@@ -22,11 +22,14 @@ def main():
         "predictor_basis_map": dict.fromkeys(names[len(x) :], "linear"),
     } | ({"discrete": True} if SETTING == "discrete" else {"method": SETTING})
 
+    # Kept between runs: if all were freed, each run would pay to map its memory again.
+    kept = {}
+
     def run():
-        model = Gam(**options).fit(terms, y, w if w.size else None)
+        model = kept["model"] = Gam(**options).fit(terms, y, w if w.size else None)
         if new.size:
-            rows = np.asarray(model.evaluate_lpmatrix(new))
-            _ = rows @ model.coef_, np.sqrt(((rows @ model.vcov_) * rows).sum(axis=1))
+            rows = kept["rows"] = np.asarray(model.evaluate_lpmatrix(new))
+            kept["predictions"] = rows @ model.coef_, np.sqrt(((rows @ model.vcov_) * rows).sum(axis=1))
 
     report(run)
 
