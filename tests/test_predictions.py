@@ -111,3 +111,16 @@ def test_a_level_is_found_whether_a_file_makes_it_a_number_or_text(api):
     versions = fitted(["1.1", "1.10", "beta"])
     assert predict(api, versions, {"g": ["1.10"]}).json()["mean"] == pytest.approx([10])
     assert '"1.1", "1.10"' in problem(predict(api, versions, {"g": [1.1]}), 422, "unknown_level")["detail"]
+
+
+@pytest.mark.parametrize("spelling", ["2024-01-05 {}:00", "5 Jan 2024 {}:00"])
+def test_a_time_without_a_zone_is_refused_by_a_fit_that_had_one(api, spelling):
+    rows = "".join(f"{spelling.format(hour)},{hour}\n" for hour in range(10, 16))
+    dataset = api.post("/v1/datasets?timezone=Asia/Tokyo", content="t,y\n" + rows).json()
+    assert dataset["columns"][0]["local_times"] == "Asia/Tokyo"
+    request = {"data": {"dataset": dataset["id"]}, "response": "y", "model": {"kind": "ols"}}
+    path, local = f"/v1/jobs/{api.run(request)['id']}/predict", {"data": {"columns": {"t": [spelling.format(12)]}}}
+    for reply in (api.post(path, json=local), api.post("/v1/jobs", json=request | {"predict": local})):
+        assert "Asia/Tokyo" in problem(reply, 422, "doubtful_column")["detail"]
+    with_offset = {"data": {"columns": {"t": [spelling.format("03") + "Z"]}}}
+    assert api.post(path, json=with_offset).json()["mean"] == pytest.approx([12])

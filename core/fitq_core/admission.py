@@ -46,7 +46,7 @@ def admit(request: Request, facts: Facts, new: Facts | None, settings: Settings)
         check_draws(request.predict, predictions, "/predict")
         for name in roles.predictors if new else ():
             kind = columns[name].type if name in numeric else "levels"
-            check_new_column(name, new or facts, kind, columns[name].levels, "/predict/data")
+            check_new_column(name, new or facts, kind, columns[name].levels, columns[name].local_times, "/predict/data")
 
     cv, named = model.folds, fold_column(model.folds)
     if every_row or isinstance(getattr(cv, "folds", None), int):

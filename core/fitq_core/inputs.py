@@ -1,7 +1,7 @@
 """What a fit knows of its training columns, and how new rows are matched to them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property, partial
 from typing import Self
@@ -14,7 +14,7 @@ from fitq_core.layout import Layout
 from fitq_core.level_matching import LevelMatcher
 from fitq_core.packing import Tree
 from fitq_core.table import Facts, Table
-from fitq_schemas.datasets import Column
+from fitq_schemas.datasets import UNSTATED_ZONE, Column
 from fitq_schemas.problems import LONGEST_QUOTE, Refusal, quoted
 from fitq_schemas.requests import ModelRequest
 
@@ -22,13 +22,17 @@ MIXTURE_TOLERANCE = 1e-6
 EVERY = slice(None)
 
 
-def check_new_column(name: str, facts: Facts, kind: str, levels: list[str] | None, at: str) -> None:
-    """`kind` is the type of the training column, or `levels` if it is categorical."""
+def check_new_column(name: str, facts: Facts, kind: str, levels: list[str] | None, zone: str | None, at: str) -> None:
+    """`kind` is the type of the training column, or `levels` if it is categorical. `zone` is its `local_times`."""
     if (column := facts.find(name)) is None:
         detail = f"the fit needs the column {quoted(name)}, which this table lacks; add it"
         if nearest := get_close_matches(name[:LONGEST_QUOTE], [known[:LONGEST_QUOTE] for known in facts.by_name], n=1):
             detail += f", or rename {quoted(nearest[0])}"
         raise Refusal("unknown_column", detail, at=at)
+    if column.local_times == UNSTATED_ZONE and zone not in (None, UNSTATED_ZONE, "UTC"):
+        detail = f"the fit's times were read in {zone}, and those of column {quoted(name)} have no zone"
+        way_out = 'write them with an offset, or upload the table with the parameter "timezone"'
+        raise Refusal("doubtful_column", f"{detail}; {way_out}", at=at)
     if kind != "levels":
         _check_type(column, kind, facts.rows, at)
     elif levels is not None:
@@ -95,6 +99,7 @@ class Inputs:
     mixture_range: list[float]
     weights: str | None
     mean_weight: float
+    zones: dict[str, str] = field(default_factory=dict)  # each predictor's `local_times`, if any
 
     @classmethod
     def of(cls, request: ModelRequest, table: Table, rows: Ints | None, design: Design) -> Self:
@@ -107,7 +112,8 @@ class Inputs:
         ranges = [[c.minimum, c.maximum] if rows is None else extremes(table.values(c.name)) for c in numeric]
         totals = extremes(np.sum([table.values(name) for name in mixture], axis=0)) if mixture else []
         dates, mean_weight = [c.name for c in numeric if c.type == "date"], float(design.weights.sum() / design.y.size)
-        return cls(layout, dates, np.array(ranges, float), mixture, totals, request.weights, mean_weight)
+        zones = {name: zone for name in layout.predictors if (zone := table.facts.by_name[name].local_times)}
+        return cls(layout, dates, np.array(ranges, float), mixture, totals, request.weights, mean_weight, zones)
 
     def plain(self) -> Tree:
         return vars(self) | {"layout": vars(self.layout)}
@@ -135,7 +141,7 @@ class Inputs:
         levels, dates = self.layout.levels, set(self.dates)
         for name in self.layout.predictors:
             kind = "levels" if name in levels else "date" if name in dates else "number"
-            check_new_column(name, facts, kind, levels.get(name), at)
+            check_new_column(name, facts, kind, levels.get(name), self.zones.get(name), at)
 
     def read(self, table: Table, rows: Ints | None, at: str | None) -> NewRows:
         """Without a place `at` to refuse an unseen level at, its rows count as having a gap."""

@@ -10,6 +10,7 @@ from fitq_schemas.base import Spec, has_field
 from fitq_schemas.problems import Notice
 
 Cell = float | str | bool | None
+UNSTATED_ZONE = "unstated"
 
 
 class StoredTable(Spec):
@@ -57,6 +58,8 @@ class Column(BaseModel):
     maximum: float | None = None
     levels: list[str] | None = None
     """The distinct values in order, when they are few."""
+    local_times: str | None = None
+    """If it has times without an offset: the upload's `timezone`, or `unstated`."""
     doubt: str | None = None
     """Why a fit refuses this column unless it is listed under `categorical`."""
 

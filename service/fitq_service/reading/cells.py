@@ -12,7 +12,7 @@ from fitq_core.arrays import Floats
 from fitq_schemas.datasets import ReadOptions
 from fitq_service.reading.dates import read_dates
 from fitq_service.reading.doubts import doubt
-from fitq_service.reading.moments import ISO, Unclear, days_of
+from fitq_service.reading.moments import ISO, Unclear, days_of, lacks_offset
 from fitq_service.reading.numbers import are_plain, asked_mark, plain_numbers, shown_marks, spelt_numbers
 from fitq_service.reading.words import GAPS, Strings, among, share_words
 
@@ -28,6 +28,7 @@ class Cells(NamedTuple):
     values: Floats
     texts: list[str] | None = None
     doubt: str | None = None
+    has_local_times: bool = False
 
 
 @dataclass
@@ -90,15 +91,15 @@ def numbers(values: Floats) -> Cells:
     return Cells("number", values, doubt=f"has {values[row]} in row {row + 1}; make that cell finite or empty")
 
 
-def _dates(days: Floats) -> Cells:
+def _dates(days: Floats, has_local_times: bool) -> Cells:
     if np.count_nonzero(outside := (days < FIRST_DAY) | (days >= LAST_DAY)):
         return unusable(days.size, f"has a date outside the years 1 to 9999 in row {outside.argmax() + 1}; correct it")
-    return Cells("date", days)
+    return Cells("date", days, has_local_times=has_local_times)
 
 
 def dates(array: pa.Array, options: ReadOptions) -> Cells:
     try:
-        return _dates(days_of(array, options.timezone))
+        return _dates(days_of(array, options.timezone), lacks_offset(array.type))
     except Unclear as unclear:
         return unusable(len(array), f"has a time in row {unclear.faults.argmax() + 1}, {unclear.reason}")
 
@@ -125,7 +126,7 @@ def _as_dates(column: Strings, spelling: Spelling) -> Cells | None:
     if found is None:
         return None
     spelling.choices.add(("date_format", found.format))
-    return _dates(column.spread(found.days))
+    return _dates(column.spread(found.days), found.has_local_times)
 
 
 def _as_numbers(column: Strings, spelling: Spelling) -> Cells | None:

@@ -12,7 +12,15 @@ import pyarrow.compute as pc
 from fitq_core.arrays import Flags, Floats, Ints
 from fitq_core.table import EPOCH
 from fitq_schemas.datasets import ReadOptions
-from fitq_service.reading.moments import ISO, MICROSECONDS_PER_DAY, Unclear, days_of, days_of_clock, iso_type
+from fitq_service.reading.moments import (
+    ISO,
+    MICROSECONDS_PER_DAY,
+    Unclear,
+    days_of,
+    days_of_clock,
+    iso_type,
+    lacks_offset,
+)
 from fitq_service.reading.words import Strings, among, flags, floats
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -39,6 +47,7 @@ ORDERS = {"ymd": "%Y{0}%m{0}%d", "dmy": "%d{0}%m{0}%Y", "mdy": "%m{0}%d{0}%Y"}
 class Dates(NamedTuple):
     days: Floats
     format: str
+    has_local_times: bool
 
 
 class _Groups:
@@ -173,19 +182,20 @@ def _spelt(column: Strings, options: ReadOptions) -> Dates | None:
     if not (parts.fits[parts.which[column.present]].all() and clocks.fits[own].all()):
         return None
     order, days = _choose_order(column, parts, _asked_order(options.date_format))
-    if clocks.has_time[own].any():
+    if has_times := clocks.has_time[own].any():
         since_midnight = clocks.microseconds[own]
         if (faults := np.isnan(since_midnight)).any():
             raise Unclear(faults, "which is no time of day; correct it")
         clock = days.astype(np.int64) * MICROSECONDS_PER_DAY + since_midnight.astype(np.int64)
         days = days_of_clock(clock, clocks.minutes_ahead[own], options.timezone)
-    return Dates(days, _format(order, parts, column))
+    return Dates(days, _format(order, parts, column), bool(has_times and np.isnan(clocks.minutes_ahead[own]).any()))
 
 
 def _iso(column: Strings, timezone: str | None) -> Dates | None:
     if moment := iso_type(column.any_cell()):
         with suppress(pa.ArrowInvalid):
-            return Dates(days_of(column.words.trimmed.take(column.present).cast(moment), timezone), ISO)
+            moments = column.words.trimmed.take(column.present).cast(moment)
+            return Dates(days_of(moments, timezone), ISO, lacks_offset(moment))
     return None
 
 
@@ -205,7 +215,8 @@ def _formatted(column: Strings, date_format: str, timezone: str | None) -> Dates
             return None
         clock[place] = (moment.replace(tzinfo=UTC) - EPOCH) // timedelta(microseconds=1)
         ahead[place] = np.nan if (offset := moment.utcoffset()) is None else offset / timedelta(minutes=1)
-    return Dates(days_of_clock(clock, ahead, timezone if re.search("%[HIXc]", date_format) else None), date_format)
+    is_local = bool(re.search("%[HIXc]", date_format) and np.isnan(ahead).any())
+    return Dates(days_of_clock(clock, ahead, timezone if is_local else None), date_format, is_local)
 
 
 def read_dates(column: Strings, options: ReadOptions) -> Dates | None:

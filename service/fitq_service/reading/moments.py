@@ -31,11 +31,15 @@ def iso_type(cell: str) -> pa.DataType | None:
     return pa.timestamp("us", "UTC" if found["zone"] else None) if found["time"] else pa.date32()
 
 
+def lacks_offset(moments: pa.DataType) -> bool:
+    return pa.types.is_timestamp(moments) and moments.tz is None
+
+
 def days_of(moments: pa.Array, timezone: str | None = None) -> Floats:
     """Times without an offset are in `timezone`."""
     if moments.type == pa.date32():
         return floats(moments.cast(pa.int32()))
-    if timezone and pa.types.is_timestamp(moments.type) and moments.type.tz is None:
+    if timezone and lacks_offset(moments.type):
         early, moments = (
             pc.assume_timezone(moments, timezone, ambiguous=e, nonexistent=e) for e in ("earliest", "latest")
         )
