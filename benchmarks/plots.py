@@ -13,7 +13,7 @@ from benchmarks.timing import duration, median_seconds, print_header, print_row,
 from fitq_core.figures import of_fit
 from fitq_core.fitting import fit_model
 from fitq_core.packing import pack
-from fitq_core.randomness import generator
+from fitq_core.randomness import Uniforms
 from fitq_core.set_up import set_up
 from fitq_core.table import table_of_numbers
 from fitq_schemas.requests import FitRequest
@@ -66,7 +66,7 @@ def time_keeping():
         table = table_of_numbers([f"x{j}" for j in range(columns + 1)], cells)
         request = FitRequest.model_validate({"data": {"dataset": ""}, "response": "x0", "model": {"kind": kind}})
         setup = set_up(request, {"": table}.__getitem__, Settings())
-        fit = fit_model(request.model, setup.design, generator(1))
+        fit = fit_model(request.model, setup.design, Uniforms(1))
         keep = partial(_keep, setup, fit, {"summary": fit.summary} | fit.details([]))
         size = f"{sum(map(len, keep())) / 1000:.1f} KB"
         print_row(f"{kind}, {rows:,} x {columns:,}", duration(median_seconds(keep, seconds=0.1)), size)

@@ -19,7 +19,7 @@ from fitq_core.fitting import Outcome, fit_model, notices
 from fitq_core.folds import assign_folds
 from fitq_core.measures import error, is_impossible
 from fitq_core.packing import Tree
-from fitq_core.randomness import generator, streams
+from fitq_core.randomness import Uniforms, streams
 from fitq_core.response import family_of
 from fitq_core.roles import assign_roles
 from fitq_core.set_up import set_up
@@ -48,7 +48,7 @@ class Comparison:
         with pointing_to(""):
             self._setup = set_up(shared, tables, settings)
         design = self._setup.design
-        self._folds = assign_folds(request.cv, design, generator(request.seed))
+        self._folds = assign_folds(request.cv, design, Uniforms(request.seed))
         self._family = family_of(shared)
         self._measure = measure_of(request, self._family)
         has_curve = len(design.layout.predictors) == 1 and not design.layout.levels

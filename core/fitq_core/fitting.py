@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from fitq_core.design import Design
 from fitq_core.figures import of_fit
@@ -13,7 +12,7 @@ from fitq_core.kinds import kind_module
 from fitq_core.kinds.base import Fit
 from fitq_core.packing import Tree
 from fitq_core.prediction import Fitted
-from fitq_core.randomness import generator
+from fitq_core.randomness import Uniforms
 from fitq_core.set_up import Setup, set_up
 from fitq_core.table import Tables, table_of
 from fitq_schemas.kinds import AnyModel
@@ -32,7 +31,7 @@ class Outcome(NamedTuple):
     kept: Callable[[], Tree] = dict
 
 
-def fit_model(spec: AnyModel, design: Design, rng: Generator) -> Fit:
+def fit_model(spec: AnyModel, design: Design, rng: Uniforms) -> Fit:
     fit: Fit = kind_module(spec.kind).fit(spec, design, rng)
     return fit
 
@@ -43,7 +42,7 @@ def notices(warnings: dict[str, str]) -> list[Notice]:
 
 def run_fit(request: FitRequest, tables: Tables, settings: Settings) -> Outcome:
     setup = set_up(request, tables, settings)
-    fit = fit_model(request.model, setup.design, generator(request.seed))
+    fit = fit_model(request.model, setup.design, Uniforms(request.seed))
     result: dict[str, Any] = {"kind": request.model.kind, "rows": setup.row_counts, "summary": fit.summary}
     result |= fit.details(request.include)
     if request.holdout is not None:

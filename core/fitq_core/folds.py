@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
-from numpy.random import Generator
 
 from fitq_core.arrays import Flags, Floats, Ints
 from fitq_core.design import Design
 from fitq_core.fold_count import random_fold_count
 from fitq_core.predictors.base import Predictor
+from fitq_core.randomness import Uniforms
 from fitq_core.solvers.shuffle import balance, deal
 from fitq_schemas.options import ColumnFolds, CrossValidation, TimeFolds
 from fitq_schemas.problems import Refusal
@@ -62,7 +62,7 @@ class Folds(NamedTuple):
         return report | ({"assignments": self.assignments + 1} if with_assignments else {})
 
 
-def assign_folds(cv: CrossValidation | None, design: Design, rng: Generator) -> Folds:
+def assign_folds(cv: CrossValidation | None, design: Design, rng: Uniforms) -> Folds:
     """A resample may have too few units for the folds asked for, and then gets as many as it can."""
     if cv is None:
         return Folds(np.zeros(design.y.size, np.int64), 0)
@@ -83,7 +83,7 @@ def assign_folds(cv: CrossValidation | None, design: Design, rng: Generator) -> 
     return folds
 
 
-def _random_folds(design: Design, units: int, count: int, rng: Generator) -> Ints:
+def _random_folds(design: Design, units: int, count: int, rng: Uniforms) -> Ints:
     """As even as can be, and set by the seed, the number of rows, their units and their classes alone."""
     if design.classes and count < units:
         return _stratified_folds(design, units, count, rng)
@@ -95,7 +95,7 @@ def _random_folds(design: Design, units: int, count: int, rng: Generator) -> Int
     return balance(np.argsort(rng.random(units) - sizes), sizes, count)[design.units]
 
 
-def _stratified_folds(design: Design, units: int, count: int, rng: Generator) -> Ints:
+def _stratified_folds(design: Design, units: int, count: int, rng: Uniforms) -> Ints:
     """Deal out one class and then the other; groups go by their size and then by their share of that class."""
     of_row = np.arange(units) if design.units is None else design.units
     sizes = np.bincount(of_row)

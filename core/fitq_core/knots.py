@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from operator import sub
 
 import numpy as np
-from numpy.random import Generator
 
 from fitq_core.arrays import Floats
 from fitq_core.design import Design
+from fitq_core.randomness import Uniforms
 from fitq_core.solvers.spline_basis import Curve, basis_on, drop_repeats, quantile_knots
 from fitq_core.solvers.spline_cells import locate
 from fitq_schemas.problems import Refusal, quoted
@@ -26,7 +26,7 @@ class Smoothed:
     x: Floats
     distinct: Floats
 
-    def curve(self, k: int, rng: Generator) -> Curve:
+    def curve(self, k: int, rng: Uniforms) -> Curve:
         knots, low, high = self._knots(k, rng), float(self.distinct[0]), float(self.distinct[-1])
         if narrowest_gap(knots.tolist(), low, high) <= NARROWEST_GAP:
             detail = (
@@ -36,7 +36,7 @@ class Smoothed:
             raise Refusal("bad_smooth", detail, at="/model/smooths")
         return Curve(self.x, basis_on(knots, low, high), locate(self.x, knots))
 
-    def _knots(self, k: int, rng: Generator) -> Floats:
+    def _knots(self, k: int, rng: Uniforms) -> Floats:
         distinct = self.distinct
         if isinstance(self.spec.knots, list):
             return np.sort(self.spec.knots)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
 from fitq_core.admission import check_kept_numbers, check_varies
 from fitq_core.arrays import Floats
@@ -16,7 +15,7 @@ from fitq_core.kinds import kind_module
 from fitq_core.kinds.base import term_rows
 from fitq_core.packing import Tree
 from fitq_core.predictors.base import Predictor
-from fitq_core.randomness import generator, streams
+from fitq_core.randomness import Uniforms, streams
 from fitq_core.resampling import resampler
 from fitq_core.set_up import Setup, set_up
 from fitq_core.spreads import spreads
@@ -38,7 +37,7 @@ def _plan(request: MonteCarloRequest, setup: Setup, settings: Settings) -> Tree:
     """Fit all rows once, for what the repetitions share."""
     design, vary = setup.design, request.vary
     check_varies(request, design.unit_count)
-    fit = fit_model(request.model, design, generator(request.seed))
+    fit = fit_model(request.model, design, Uniforms(request.seed))
     mean, sd = np.empty(0), 0.0
     if isinstance(vary, Noise):
         if vary.mean is None:
@@ -104,7 +103,7 @@ class MonteCarlo:
             chunk.note_each(self._fit(rng, values[number - first]))
         return chunk
 
-    def _fit(self, rng: Generator, row: Floats) -> dict[str, str]:
+    def _fit(self, rng: Uniforms, row: Floats) -> dict[str, str]:
         """Fill in one repetition's row, and return its warnings or why it failed."""
         design = self._setup.design
         try:

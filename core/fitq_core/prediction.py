@@ -9,7 +9,7 @@ from fitq_core.arrays import Floats, Ints
 from fitq_core.inputs import Inputs
 from fitq_core.packing import Tree
 from fitq_core.predictors.base import Predictor, Process, load_predictor
-from fitq_core.randomness import generator, normals
+from fitq_core.randomness import Uniforms, normals
 from fitq_core.table import Table
 from fitq_schemas.model import Model
 from fitq_schemas.predictions import PredictionOptions
@@ -95,7 +95,7 @@ class Fitted:
                 half = _quantile(options.level, predictor.df) * np.sqrt(variance)
                 lists |= {"lower": lists["mean"] - half, "upper": lists["mean"] + half}
             if options.draws and isinstance(predictor, Process):
-                lists["draws"] = normals(generator(options.seed), (options.draws, new.rows.size))
+                lists["draws"] = normals(Uniforms(options.seed), (options.draws, new.rows.size))
                 if new.rows.size:
                     root = predictor.covariance_root(np.hstack(list(new.blocks())))
                     lists["draws"] = lists["mean"] + lists["draws"] @ root.T

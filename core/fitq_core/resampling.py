@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from fitq_core.arrays import Floats, Ints
 from fitq_core.design import Design
-from fitq_core.randomness import normals, open_uniforms
+from fitq_core.randomness import Uniforms, normals, open_uniforms
 from fitq_core.response import LARGEST_SIMULATED_MEAN
 from fitq_schemas.monte_carlo import Bootstrap, Noise, Subsample, Vary
 from fitq_schemas.problems import Refusal
@@ -28,10 +27,10 @@ class Draw(NamedTuple):
         return design.take(np.arange(design.y.size).repeat(self.counts), self.with_copies)
 
 
-Drawing = Callable[[Generator], Draw]
+Drawing = Callable[[Uniforms], Draw]
 
 
-def _counts(rng: Generator, mean: Floats) -> Floats:
+def _counts(rng: Uniforms, mean: Floats) -> Floats:
     from scipy.stats import poisson  # slow to import, and seldom needed
 
     if mean.max() > LARGEST_SIMULATED_MEAN:
@@ -44,10 +43,10 @@ def resampler(vary: Vary, design: Design, mean: Floats, sd: float) -> Drawing | 
     """None if only the seed varies. `mean` and `sd` are what noise is simulated from."""
     units, of_row = design.unit_count, slice(None) if design.units is None else design.units
 
-    def bootstrap(rng: Generator) -> Draw:
+    def bootstrap(rng: Uniforms) -> Draw:
         return Draw(np.bincount((rng.random(units) * units).astype(np.int64), minlength=units)[of_row], True)
 
-    def subsample(size: int, rng: Generator) -> Draw:
+    def subsample(size: int, rng: Uniforms) -> Draw:
         counts = np.zeros(units, np.int64)
         counts[np.argpartition(rng.random(units), size - 1)[:size]] = 1
         return Draw(counts[of_row])

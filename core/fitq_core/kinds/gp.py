@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 from scipy.linalg import lapack
 
 from fitq_core.arrays import Floats, Ints
 from fitq_core.design import Design
 from fitq_core.kinds.base import Fit, scores
 from fitq_core.predictors import gp as predictors
+from fitq_core.randomness import Uniforms
 from fitq_core.solvers import gp_inducing, gp_posterior
 from fitq_core.solvers.gp_descent import Optimum
 from fitq_core.solvers.gp_observations import JITTER, Observations, loss, within_points
@@ -38,7 +38,7 @@ class _Solution:
     searched_rows: int
 
 
-def fit(spec: Gp, design: Design, rng: Generator) -> Fit:
+def fit(spec: Gp, design: Design, rng: Uniforms) -> Fit:
     """y = mean + f(x) + noise, where f has the covariance signal_sd^2 k, and a row's noise noise_sd^2 / weight."""
     check_term_count(len(design.terms))
     columns, weights = design.layout.predictors, design.weights / design.weights.mean()

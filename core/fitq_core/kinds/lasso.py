@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from fitq_core.arrays import Floats
 from fitq_core.design import Design
@@ -15,6 +14,7 @@ from fitq_core.kinds.base import INTERCEPT, Fit, Repeated, WarmUps, rows_of, ter
 from fitq_core.kinds.lasso_checks import check_outcomes, family_warnings, path_warnings
 from fitq_core.kinds.lasso_paths import cross_validate_by_rows
 from fitq_core.predictors.linear import Linear
+from fitq_core.randomness import Uniforms
 from fitq_core.resampling import Drawing
 from fitq_core.solvers.elastic_net import choose_lambdas, cross_validate, gram_suits, pool_errors
 from fitq_core.solvers.objective import MAE, MSE, MSE_BY_ROW, NO_BOUNDS, Options, Path
@@ -44,14 +44,14 @@ class Tuning(NamedTuple):
     simplest: int
 
 
-def fit(spec: Lasso, design: Design, rng: Generator) -> Fit:
+def fit(spec: Lasso, design: Design, rng: Uniforms) -> Fit:
     """Minimise deviance / 2 + lam * (alpha * |b|_1 + (1 - alpha) * |b|^2 / 2), scaled as glmnet does."""
     folds = assign_folds(spec.cv, design, rng)
     check_outcomes(spec, design, folds)
     return _fit(spec, design, folds, rng)
 
 
-def _fit(spec: Lasso, design: Design, folds: Folds, rng: Generator) -> Fit:
+def _fit(spec: Lasso, design: Design, folds: Folds, rng: Uniforms) -> Fit:
     rows, options = rows_of(design), _options(spec, design, folds, _lambdas(spec, design, rng))
     gammas, paths = sorted(spec.gammas, reverse=True) if spec.relax else [1.0], None
     if spec.family == "gaussian" and not spec.relax and (not options.bounds.size or gram_suits(rows, options)):
@@ -128,7 +128,7 @@ def _tune(spec: Lasso, design: Design, folds: Folds, fold_errors: Floats) -> Tun
     return Tuning(means[0], spreads[0], fold_weights, int(best[0]), int(simplest[0]))
 
 
-def repeat(spec: Lasso, design: Design, rngs: Iterator[Generator], draw: Drawing | None) -> Repeated | None:
+def repeat(spec: Lasso, design: Design, rngs: Iterator[Uniforms], draw: Drawing | None) -> Repeated | None:
     """With the lambdas fixed, only the folds vary: the full fit is made once, and the splits in one compiled loop."""
     if draw or not isinstance(spec.lambdas, list) or spec.family != "gaussian" or spec.relax:
         return None
@@ -218,7 +218,7 @@ def _predictor(path: Path, chosen: int, noise: float | None, design: Design) -> 
     return Linear(noise, design.y.size - 1, level, slopes, family=design.family)
 
 
-def _lambdas(spec: Lasso, design: Design, rng: Generator) -> Floats:
+def _lambdas(spec: Lasso, design: Design, rng: Uniforms) -> Floats:
     """Descending: the lambdas themselves or, for glmnet's grid, their ratios to the largest."""
     grid = spec.lambdas
     if isinstance(grid, GeometricGrid):

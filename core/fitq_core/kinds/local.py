@@ -4,12 +4,12 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from fitq_core.arrays import Floats, Ints
 from fitq_core.design import Design
 from fitq_core.kinds.base import Fit, WarmUps
 from fitq_core.predictors.local import LocalPolynomial
+from fitq_core.randomness import Uniforms
 from fitq_core.residual_checks import Pattern, pattern_warning, residual_pattern
 from fitq_core.solvers.local_point import GAUSSIAN_END
 from fitq_core.solvers.local_regression import Estimates, Smoother, Window, pool_ties
@@ -101,7 +101,7 @@ class Problem:
         return self.pattern(self.smoother.at(self.x, Window(self.neighbours(WIDER * span)))) == "correlated_residuals"
 
 
-def fit(spec: Local, design: Design, rng: Generator) -> Fit:
+def fit(spec: Local, design: Design, rng: Uniforms) -> Fit:
     """At each z, fit a polynomial in x - z with weights w K(|x - z| / h). Choose h by GCV = n RSS / (n - df1)^2."""
     problem, n = Problem(spec, design), design.y.size
     spans = [] if spec.bandwidth else spec.spans or problem.grid(spec.degree)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 from scipy.special import stdtr
 
 from fitq_core.arrays import Floats
@@ -15,6 +14,7 @@ from fitq_core.fold_count import random_fold_count
 from fitq_core.folds import assign_folds
 from fitq_core.kinds.base import INTERCEPT, Fit, Repeated, WarmUps, rows_of, term_rows
 from fitq_core.predictors.linear import Linear
+from fitq_core.randomness import Uniforms
 from fitq_core.resampling import Draw, Drawing
 from fitq_core.solvers.least_squares import LeastSquares, moments_suit_folds, origin
 from fitq_core.solvers.least_squares_folds import HeldOut
@@ -47,7 +47,7 @@ def _summary(sums: Floats, total_weight: Any, rows: Any, slopes: int, intercept:
         }
 
 
-def fit(spec: Ols, design: Design, rng: Generator) -> Fit:
+def fit(spec: Ols, design: Design, rng: Uniforms) -> Fit:
     """Minimise sum(w r^2). As in R, a term that depends on earlier ones is left out."""
     folds, n = assign_folds(spec.cv, design, rng), design.y.size
     problem = LeastSquares(rows_of(design), spec.intercept, folds.assignments, folds.size)
@@ -97,7 +97,7 @@ def fit(spec: Ols, design: Design, rng: Generator) -> Fit:
     return Fit(summary, predictor, details, warnings, terms[skip:], estimates[skip:], held_out)
 
 
-def repeat(spec: Ols, design: Design, rngs: Iterator[Generator], draw: Drawing | None) -> Repeated | None:
+def repeat(spec: Ols, design: Design, rngs: Iterator[Uniforms], draw: Drawing | None) -> Repeated | None:
     """A row drawn twice has twice its weight, so no resample is copied. One that is at all unusual is skipped."""
     rows, n, p = rows_of(design), design.y.size, design.places.size
     folds = random_fold_count(spec.cv, design.unit_count) if isinstance(spec.cv, RandomFolds) else 0

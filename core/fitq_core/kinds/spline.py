@@ -6,13 +6,13 @@ from math import isclose, isnan
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from fitq_core.arrays import Floats
 from fitq_core.design import Design
 from fitq_core.kinds.base import INTERCEPT, Fit, WarmUps, term_rows
 from fitq_core.knots import Smoothed, first_sizes, narrowest_gap, smoothed_columns
 from fitq_core.predictors.spline import Additive
+from fitq_core.randomness import Uniforms
 from fitq_core.residual_checks import Pattern, pattern_warning, residual_pattern
 from fitq_core.solvers.additive import Penalty, Solution, solve_additive
 from fitq_core.solvers.additive_design import AdditiveDesign
@@ -49,7 +49,7 @@ class _Attempt(NamedTuple):
         return self.rss <= 1e4 * self.solution.rounding
 
 
-def fit(spec: Spline, design: Design, rng: Generator) -> Fit:
+def fit(spec: Spline, design: Design, rng: Uniforms) -> Fit:
     """Minimise sum(w r^2) + sum over smooths of sp times the integral of f''^2, choosing sp by GCV or REML."""
     smooths, n = smoothed_columns(spec, design), design.y.size
     linear = sorted({*range(len(design.terms))} - {each.term for each in smooths})
@@ -135,7 +135,7 @@ def _linear_terms(design: Design, linear: list[int]) -> LinearTerms:
 
 
 def _grow(
-    spec: Spline, design: Design, smooths: list[Smoothed], linear: list[int], offset: float, rng: Generator
+    spec: Spline, design: Design, smooths: list[Smoothed], linear: list[int], offset: float, rng: Uniforms
 ) -> tuple[_Attempt, list[str]]:
     """Fit, doubling each "auto" basis while it is the limit. Also name those that had to stop too soon."""
     y, w, n = design.y - offset, design.weights, design.y.size

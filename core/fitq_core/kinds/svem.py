@@ -5,13 +5,13 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 from scipy.special import fdtri
 
 from fitq_core.arrays import Floats, Ints
 from fitq_core.design import Design
 from fitq_core.kinds.base import INTERCEPT, Fit, WarmUps, scores, term_rows
 from fitq_core.predictors.linear import Linear
+from fitq_core.randomness import Uniforms
 from fitq_core.solvers.candidates import Candidates, candidates
 from fitq_core.solvers.ensemble import Ensemble, Runs, fit_ensemble, permutation_p_value
 from fitq_core.solvers.members import WAIC, WBIC, WSSE, Learner, independent_columns
@@ -34,7 +34,7 @@ FEWEST_SPARE_RUNS = 5
 MISFIT_LEVEL, SMALL_MISFIT = 0.95, 1e-4
 
 
-def fit(spec: Svem, design: Design, rng: Generator) -> Fit:
+def fit(spec: Svem, design: Design, rng: Uniforms) -> Fit:
     """Average models that are trained under the weights -log(U) and chosen under -log(1 - U), for uniform U."""
     n, weights = design.y.size, design.weights / design.weights.mean()
     order, forced = _forced_first(spec, design)

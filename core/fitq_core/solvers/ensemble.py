@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 from scipy.linalg.lapack import dgeqrf
 
 from fitq_core.arrays import Floats, Ints
+from fitq_core.randomness import Uniforms
 from fitq_core.solvers.members import Learner, fit_members
 
 CELLS_AT_ONCE = 2**19
@@ -42,7 +42,7 @@ def _compressed(rows: Floats) -> Floats:
     return rows if len(rows) <= width else np.triu(dgeqrf(rows, lwork=64 * width)[0][:width])
 
 
-def fit_ensemble(runs: Runs, learner: Learner, samples: int, rng: Generator) -> Ensemble:
+def fit_ensemble(runs: Runs, learner: Learner, samples: int, rng: Uniforms) -> Ensemble:
     width, units = len(runs.x) - 1, int(runs.units.max()) + 1
     step = max(CELLS_AT_ONCE // max(width, units), 1)
     mean, uses, scatter, errors, sizes, unfinished = np.zeros(width), np.zeros(width), [], [], [], 0
@@ -73,7 +73,7 @@ def _statistic(runs: Runs, ensemble: Ensemble) -> float:
     return float(np.mean(deviations**2 / (np.einsum("ij,ij->j", parts, parts) + SMALLEST_VARIANCE)))
 
 
-def permutation_p_value(runs: Runs, learner: Learner, observed: Ensemble, permutations: int, rng: Generator) -> float:
+def permutation_p_value(runs: Runs, learner: Learner, observed: Ensemble, permutations: int, rng: Uniforms) -> float:
     """The rank of the observed statistic among those of ensembles fitted to shuffled responses.
 
     What is exchangeable is shuffled: deviations scaled by their weights, within units and among units of one size.

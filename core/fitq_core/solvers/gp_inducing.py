@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from fitq_core.arrays import Floats, Ints
+from fitq_core.randomness import Uniforms
 from fitq_core.solvers.gp_blocks import KEPT_CELLS, Blocks
 from fitq_core.solvers.gp_covariance import Correlation, factorise, log_determinant, slices, solve, squares, whiten
 from fitq_core.solvers.gp_observations import JITTER, Observations
@@ -38,7 +39,7 @@ def _pivots(correlation: Correlation, z: Floats, most: int, tolerance: float) ->
 
     Also gives the mean variance that they leave unexplained.
     """
-    rng = np.random.Generator(np.random.PCG64(0))
+    rng = Uniforms(0)
     candidates = _candidates(z, rng.random(len(z[0])))
     z, most = z[:, candidates], min(most, candidates.size)
     features, left, chosen = np.empty((most, candidates.size)), np.ones(candidates.size), np.empty(0, np.int64)

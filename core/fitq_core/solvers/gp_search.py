@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fitq_core.arrays import Floats, Ints
+from fitq_core.randomness import Uniforms
 from fitq_core.solvers.gp_descent import NEAR, Optimum, descend
 from fitq_core.solvers.gp_likelihood import Likelihood
 from fitq_core.solvers.gp_observations import Observations
@@ -32,7 +33,7 @@ def _value(optimum: Optimum) -> float:
 
 
 def shuffled(size: int) -> Ints:
-    return np.argsort(np.random.Generator(np.random.PCG64(0)).random(size))
+    return np.argsort(Uniforms(0).random(size))
 
 
 def _follow(

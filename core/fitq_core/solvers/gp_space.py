@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from fitq_core.arrays import Floats, Ints
+from fitq_core.randomness import Uniforms
 from fitq_core.solvers.gp_covariance import Correlation
 from fitq_core.solvers.gp_observations import JITTER, Observations
 
@@ -144,7 +145,7 @@ class Space:
 
     def scattered(self, count: int) -> list[Floats]:
         """Starts with little noise: the first with every length near its column's sd, the others all about that."""
-        shifts = np.random.Generator(np.random.PCG64(0)).uniform(*SCATTER, (count, self.free.size))
+        shifts = SCATTER[0] + (SCATTER[1] - SCATTER[0]) * Uniforms(0).random((count, self.free.size))
         shifts[0] = -1.25
         if self.fits_ratio:
             shifts[:, RATIO] = np.resize(RATIO_SHIFTS, count)
