@@ -10,7 +10,6 @@ from fitq_schemas.base import Spec, has_field
 from fitq_schemas.problems import Notice
 
 Cell = float | str | bool | None
-UNSTATED_ZONE = "unstated"
 
 
 class StoredTable(Spec):
@@ -59,7 +58,7 @@ class Column(BaseModel):
     levels: list[str] | None = None
     """The distinct values in order, when they are few."""
     local_times: str | None = None
-    """If it has times without an offset: the upload's `timezone`, or `unstated`."""
+    """The zone in which its times without an offset were read, if it has any."""
     doubt: str | None = None
     """Why a fit refuses this column unless it is listed under `categorical`."""
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from fitq_core.table import Facts, Table, describe
 from fitq_runtime.memory import growing_by_at_most
-from fitq_schemas.datasets import UNSTATED_ZONE, Column
+from fitq_schemas.datasets import Column
 from fitq_schemas.problems import Notice, Refusal, quoted
 from fitq_schemas.settings import Settings
 from fitq_service.reading.cells import Cells, Spelling, Unjudged, judged, numbers
@@ -104,7 +104,7 @@ def assemble(names: list[str], rows: int, read_column: Callable[[int], Cells | U
             block[place] = cells.values
             column = describe(names[place], cells.type, block[place], cells.texts, cells.doubt, len(names))
             if cells.has_local_times:
-                column = column.model_copy(update={"local_times": spelling.options.timezone or UNSTATED_ZONE})
+                column = column.model_copy(update={"local_times": spelling.options.timezone or "UTC"})
             filled.append((column, cells.texts))
         return filled
 
