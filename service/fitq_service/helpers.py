@@ -68,11 +68,17 @@ def _as_work(compute: Callable[[Settings], bytes], _: bytes, settings: Settings)
     return None, [compute(settings)]
 
 
+def _own_bytes(process: psutil.Process) -> int:
+    """Without the code of its libraries, which load late and would be loaded again."""
+    memory = process.memory_info()
+    return int(memory.rss - getattr(memory, "shared", 0))
+
+
 def _has_shrunk_to(size: int, process: psutil.Process) -> bool:
-    if process.memory_info().rss > size:
+    if _own_bytes(process) > size:
         gc.collect()
         pa.default_memory_pool().release_unused()
-    return bool(process.memory_info().rss <= size)
+    return _own_bytes(process) <= size
 
 
 def _serve(api: Connection, settings: Settings, warm_up: Callable[[], object]) -> None:
@@ -83,7 +89,7 @@ def _serve(api: Connection, settings: Settings, warm_up: Callable[[], object]) -
     warm_up()
     gc.freeze()
     process = psutil.Process()
-    most = process.memory_info().rss + MOST_KEPT_BYTES
+    most = _own_bytes(process) + MOST_KEPT_BYTES
     with suppress(EOFError, ConnectionError):
         while True:
             work = api.recv()
