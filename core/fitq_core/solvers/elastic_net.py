@@ -9,11 +9,15 @@ from fitq_core.solvers.moments import Rows
 from fitq_core.solvers.objective import Options, Path
 
 MOST_TERMS_PER_ROW_FOR_GRAM = 2
+# Each of a lasso's sweeps costs p^2, so with this many terms the rows become quicker at fewer terms for each.
+MANY_TERMS, MOST_TERMS_PER_ROW_IF_MANY = 1100, 1.6
 
 
 def gram_suits(rows: Rows, options: Options) -> bool:
     n, p = rows.y.size, rows.places.size
-    return p <= MOST_TERMS_PER_ROW_FOR_GRAM * n and tall.folds_at_once(p, options) > 0
+    has_costly_sweeps = p > MANY_TERMS and options.alpha == 1 and not options.bounds.size
+    most = MOST_TERMS_PER_ROW_IF_MANY if has_costly_sweeps else MOST_TERMS_PER_ROW_FOR_GRAM
+    return p <= most * n and tall.folds_at_once(p, options) > 0
 
 
 def cross_validate(rows: Rows, splits: Ints, folds: int, options: Options) -> Path:
