@@ -29,11 +29,9 @@ def check_new_column(name: str, facts: Facts, kind: str, levels: list[str] | Non
         if nearest := get_close_matches(name[:LONGEST_QUOTE], [known[:LONGEST_QUOTE] for known in facts.by_name], n=1):
             detail += f", or rename {quoted(nearest[0])}"
         raise Refusal("unknown_column", detail, at=at)
-    if column.local_times == "UTC" and zone not in (None, "UTC"):
-        detail = (
-            f"the fit's times were read in {zone}, and those of column {quoted(name)} have no offset and count as UTC"
-        )
-        way_out = 'write them with an offset, or upload the table with that "timezone"'
+    if column.local_times and facts.timezone is None and zone not in (None, "UTC"):
+        detail = f"the fit's times were read in {zone}, and those of column {quoted(name)} have no zone"
+        way_out = 'write them with an offset, or upload the table with the parameter "timezone"'
         raise Refusal("doubtful_column", f"{detail}; {way_out}", at=at)
     if kind != "levels":
         _check_type(column, kind, facts.rows, at)

@@ -29,6 +29,7 @@ class Facts(BaseModel):
 
     rows: int
     columns: list[Column]
+    timezone: str | None = None  # only if the upload gave one
 
     @cached_property
     def by_name(self) -> dict[str, Column]:

@@ -108,11 +108,15 @@ class ReadAs(TypedDict):
 
 
 class Dataset(TypedDict):
-    """`expires_at` is null if it is kept for ever or, for an inline table, for as long as its jobs."""
+    """`expires_at` is null if it is kept for ever or, for an inline table, for as long as its jobs.
+
+    `timezone` is there if the upload gave one.
+    """
 
     id: str
     rows: int
     columns: list[Column]
+    timezone: NotRequired[str]
     sha256: str
     read_as: ReadAs
     warnings: list[Notice]

@@ -113,4 +113,5 @@ def assemble(names: list[str], rows: int, read_column: Callable[[int], Cells | U
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
         filled = list(chain.from_iterable((map if rows < THREADED_ROWS else threads.map)(fill, batches)))
     texts = {column.name: texts for column, texts in filled if texts is not None}
-    return Table(Facts(rows=rows, columns=[column for column, _ in filled]), block, texts)
+    facts = Facts(rows=rows, columns=[column for column, _ in filled], timezone=spelling.options.timezone)
+    return Table(facts, block, texts)
