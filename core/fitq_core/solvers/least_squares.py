@@ -70,7 +70,7 @@ class LeastSquares:
             solution = None if np.isnan(rss) else Solution(fit, kept, root, rss if n > kept.size else 0.0, tss)
         self.full = solution or self.by_reflections(self.root(np.arange(n), order), order)
 
-    def blocks(self, picked: Ints, weighted: bool) -> Iterator[tuple[Ints, Floats]]:
+    def blocks(self, picked: Ints, weighted: bool) -> Iterator[Floats]:
         """Z' for the picked rows, some at a time."""
         width = self.shift.size + 1
         step = max(BLOCK_CELLS // width, 2 * width)
@@ -78,11 +78,11 @@ class LeastSquares:
             some = picked[first : first + step]
             block = np.empty((width, some.size))
             gather(self.rows, self.shift, some, weighted, block)
-            yield some, block
+            yield block
 
     def root(self, picked: Ints, order: Ints) -> Floats:
         columns = np.append(order, self.shift.size - 1)
-        return root_of(block[columns].T for _, block in self.blocks(picked, True))
+        return root_of(block[columns].T for block in self.blocks(picked, True))
 
     def by_reflections(self, root: Floats, order: Ints) -> Solution:
         """`root` covers the columns in `order`, and then y."""
@@ -96,4 +96,4 @@ class LeastSquares:
         return Solution(fit, order[kept], triangle[:-1, :-1], float(unexplained[-1]), float(unexplained.sum()))
 
     def residuals(self, picked: Ints, fit: Floats) -> Floats:
-        return -np.concatenate([fit @ block for _, block in self.blocks(picked, False)])
+        return -np.concatenate([fit @ block for block in self.blocks(picked, False)])

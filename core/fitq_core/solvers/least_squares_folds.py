@@ -107,7 +107,7 @@ class HeldOut:
 
     def _whitened(self, picked: Ints) -> tuple[Floats, Floats]:
         """The picked rows of the full fit's Q, and their residuals, both times root weights."""
-        full, blocks = self._problem.full, [block for _, block in self._problem.blocks(picked, True)]
+        full, blocks = self._problem.full, list(self._problem.blocks(picked, True))
         z = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
         if not full.order.size:
             return np.zeros((picked.size, 1)), -(full.fit @ z)
@@ -127,7 +127,7 @@ class HeldOut:
             residuals[some] = r / np.sqrt(weights[some])
 
     def _nonzero_cells(self, picked: Ints) -> Ints:
-        counts = sum(np.count_nonzero(block, axis=1) for _, block in self._problem.blocks(picked, False))
+        counts = sum(np.count_nonzero(block, axis=1) for block in self._problem.blocks(picked, False))
         return np.asarray(counts)[self._problem.full.order]
 
     @cached_property
