@@ -6,7 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from fitq_core.arrays import Floats, Ints
+from fitq_core.arrays import Floats, Ints, row_blocks
 from fitq_core.fold_count import check_folds
 from fitq_core.layout import Layout, Values, reduced_columns
 from fitq_core.refusals import check_range
@@ -22,7 +22,6 @@ from fitq_schemas.settings import Settings
 
 # A job may hold three times its design plus 300 MB; this much of that is for the solver to plan with.
 SPARE_BYTES = 200 * 10**6
-BLOCK_CELLS = 2**20
 # Shares that were rounded, such as three of 0.33, still count as a mixture.
 MIXTURE_ROUNDING = 0.025
 
@@ -70,11 +69,6 @@ class Design:
             fold_values=None if self.fold_values is None else self.fold_values[rows],
             spare_bytes=max(self.spare_bytes - matrix.nbytes, SPARE_BYTES),
         )  # fmt: skip
-
-
-def row_blocks(rows: int, width: int) -> Iterator[slice]:
-    step = max(BLOCK_CELLS // max(width, 1), 1)
-    return (slice(first, min(first + step, rows)) for first in range(0, rows, step))
 
 
 def build_design(request: ModelRequest, roles: Roles, table: Table, rows: Ints | None, settings: Settings) -> Design:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fitq_core.arrays import Floats, Ints
-from fitq_core.design import Design, row_blocks
+from fitq_core.arrays import Floats, Ints, row_blocks
+from fitq_core.design import Design
 from fitq_core.kinds.base import INTERCEPT, Fit
 from fitq_core.packing import Tree
 from fitq_core.predictors.base import Predictor

@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from fitq_core.arrays import Flags, Floats, Ints
-from fitq_core.design import Design, row_blocks
+from fitq_core.arrays import Flags, Floats, Ints, row_blocks
+from fitq_core.design import Design
 from fitq_core.layout import Layout
 from fitq_core.level_matching import LevelMatcher
 from fitq_core.packing import Tree

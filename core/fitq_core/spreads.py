@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fitq_core.arrays import Floats
-from fitq_core.design import row_blocks
+from fitq_core.arrays import Floats, row_blocks
 
 QUANTILES = {"lower": 0.025, "median": 0.5, "upper": 0.975}
 

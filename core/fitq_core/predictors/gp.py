@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from fitq_core.arrays import Floats, Ints
+from fitq_core.arrays import Floats, Ints, row_blocks
 from fitq_core.predictors.base import Process
 from fitq_core.solvers.gp_blocks import Blocks
-from fitq_core.solvers.gp_covariance import Correlation, factorise, slices, squares, whiten
+from fitq_core.solvers.gp_covariance import Correlation, factorise, squares, whiten
 from fitq_core.solvers.gp_posterior import Posterior
 
 # One value of a kernel takes about as long as this many operations in a product of matrices, and more for each term.
@@ -95,7 +95,7 @@ class Gp(Process):
         """Points of one block, in parts whose features take at most so many cells."""
         groups = [(0, np.arange(z.shape[1]))] if self._blocks is None else self._blocks.partition.groups(z)
         for block, all_places in groups:
-            for some in slices(all_places.size, max(self.weights.size, 500), cells):
+            for some in row_blocks(all_places.size, max(self.weights.size, 500), cells):
                 yield self._part(block, z, all_places[some])
 
     def _part(self, block: int, z: Floats, places: Ints) -> _Part:

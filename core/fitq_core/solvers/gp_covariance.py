@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from fitq_core.arrays import Floats, Ints
+from fitq_core.arrays import Floats, Ints, row_blocks
 from fitq_core.solvers.compiled import inner, kernel
 from fitq_core.solvers.gp_observations import JITTER
 
@@ -18,7 +18,6 @@ FAMILIES = {"squared_exponential": 0, "periodic": 0, "matern12": 1, "matern32": 
 RATIONAL = FAMILIES["rational_quadratic"] = 2
 # Correlations below exp(-FAR) become 0, as subnormal numbers would slow the factorisation.
 FAR = 100.0
-CELLS_AT_ONCE = 2**20
 _TAYLOR = tuple(1 / factorial(power) for power in range(13, -1, -1))
 _LOG_2 = log(2)
 _NO_DIAGONAL = np.empty(0)
@@ -158,7 +157,7 @@ class Correlation(NamedTuple):
 
     def times(self, new: Floats, z: Floats, vector: Floats) -> Floats:
         """k(new, z) @ vector, without the whole matrix."""
-        parts = (self.between(new[:, some], z) @ vector for some in slices(new.shape[1], vector.size, 2**15))
+        parts = (self.between(new[:, some], z) @ vector for some in row_blocks(new.shape[1], vector.size, 2**15))
         return np.concatenate([np.empty(0), *parts])
 
     def add_derivatives(
@@ -184,11 +183,6 @@ def factorise(
     while not correlation.factor(z, diagonal, room, explained) and jitter < 1:
         diagonal, jitter = np.maximum(diagonal, jitter), 10 * jitter
     return room, diagonal
-
-
-def slices(count: int, width: int, cells: int = CELLS_AT_ONCE) -> list[slice]:
-    step = max(cells // max(width, 1), 1)
-    return [slice(first, first + step) for first in range(0, count, step)]
 
 
 def whiten(factor: Floats, rows: Floats) -> Floats:

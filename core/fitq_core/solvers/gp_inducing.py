@@ -7,10 +7,10 @@ Where it is too little to matter, each row is a block of its own, so that it cou
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from fitq_core.arrays import Floats, Ints
+from fitq_core.arrays import Floats, Ints, row_blocks
 from fitq_core.randomness import Uniforms
 from fitq_core.solvers.gp_blocks import KEPT_CELLS, Blocks
-from fitq_core.solvers.gp_covariance import Correlation, factorise, log_determinant, slices, solve, squares, whiten
+from fitq_core.solvers.gp_covariance import Correlation, factorise, log_determinant, solve, squares, whiten
 from fitq_core.solvers.gp_observations import JITTER, Observations
 from fitq_core.solvers.gp_partition import partition
 from fitq_core.solvers.gp_posterior import Posterior
@@ -106,7 +106,7 @@ def approximate(correlation: Correlation, data: Observations, ratio: float, most
             whitened = blas.dtrsm(1.0, own, features.T, side=1, lower=1, trans_a=1, overwrite_b=1).T
             regression.add(whitened, blas.dtrsv(own, data.y[order[members]], lower=1))
     else:
-        for some in slices(data.size, m):
+        for some in row_blocks(data.size, m):
             features = features_of(some)
             noise[some] += unexplained[some]
             features /= np.sqrt(noise[some, None])
