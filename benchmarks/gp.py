@@ -1,13 +1,14 @@
 """A Gaussian process fitted, with 1,000 predictions and their standard errors. Arguments pick rows by their label."""
 
 import json
+from functools import partial
 
 import numpy as np
 
 from benchmarks import rivals
 from benchmarks.fits import AIM, SECONDS, in_process, print_fit, print_fit_header, time_peers
 from benchmarks.public_data import public_table
-from benchmarks.timing import duration, median_seconds, print_header, print_row, ratio, timed
+from benchmarks.timing import duration, is_picked, median_seconds, print_header, print_row, ratio, timed
 from tests.fitting import fit_columns
 
 SMOOTH, FIXED = "squared_exponential", {"length_scale": 0.5, "signal_sd": 10, "noise_sd": 1}
@@ -132,4 +133,4 @@ def print_large(is_wanted):
 def main(arguments):
     fitting(*problem(20, 1), {})()
     for print_table in (print_targets, print_options, print_large):
-        print_table(lambda label: not arguments or any(part in label for part in arguments))
+        print_table(partial(is_picked, arguments))

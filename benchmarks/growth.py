@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.fits import first_round_trip, service
 from benchmarks.lasso import named
 from benchmarks.tasks import cells_of
-from benchmarks.timing import duration, print_header, print_row
+from benchmarks.timing import duration, is_picked, print_header, print_row
 
 # Sorting, and tables that outgrow the processor's caches, cost this much more than the method's own growth.
 ALLOWANCE = 2
@@ -44,7 +44,7 @@ def measure(request, shape):
 def main(words):
     print_header("Work", "Ten times the", "Time", "Growth", "The method's", "Peak memory", "Larger table")
     for label, request, shape, grows, needed in WORKS:
-        if words and not any(word in label for word in words):
+        if not is_picked(words, label):
             continue
         larger = np.multiply(shape, (10, 1) if grows == "rows" else (1, 10))
         (before, held_before), (after, held) = measure(request, shape), measure(request, larger)

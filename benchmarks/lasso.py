@@ -8,6 +8,7 @@ import numpy as np
 from benchmarks import rivals
 from benchmarks.fits import AIM, SETTINGS, in_process, print_fit, print_fit_header, time_peers
 from benchmarks.public_data import public_table
+from benchmarks.timing import is_picked
 from fitq_core.set_up import set_up
 from fitq_core.table import table_of_numbers
 from fitq_schemas.requests import REQUESTS
@@ -154,5 +155,5 @@ def main(labels):
     """Arguments pick the rows whose labels contain them."""
     print_fit_header()
     for work in WORKS:
-        if not labels or any(label in work.label for label in labels):
+        if is_picked(labels, work.label):
             measure(work)

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks import rivals
 from benchmarks.fits import AIM, first_round_trip, in_process, print_fit, print_fit_header, service, time_peers
 from benchmarks.public_data import public_table
-from benchmarks.timing import duration, median_seconds, print_header, print_row, ratio
+from benchmarks.timing import duration, is_picked, median_seconds, print_header, print_row, ratio
 
 LOCFIT = [rivals.R, rivals.SCRIPTS / "local_peer.R"]
 KERNELS = ("gaussian", "tricube", "epanechnikov")
@@ -96,11 +96,9 @@ TABLES = {"every kernel and degree": every_kernel_and_degree, "a million rows": 
 
 
 def main(arguments):
-    def is_picked(label):
-        return not arguments or any(argument in label for argument in arguments)
-
+    is_wanted = partial(is_picked, arguments)
     print_fit_header()
-    for label in filter(is_picked, ROWS):
+    for label in filter(is_wanted, ROWS):
         time_row(label, *ROWS[label])
-    for label in filter(is_picked, TABLES):
+    for label in filter(is_wanted, TABLES):
         TABLES[label]()

@@ -5,6 +5,7 @@ import numpy as np
 from benchmarks import rivals
 from benchmarks.fits import AIM, in_process, print_fit, print_fit_header, time_peers
 from benchmarks.lasso import named, problem
+from benchmarks.timing import is_picked
 from tests.experiments import quadratic
 
 SCIKIT_LEARN, R = [rivals.PYTHON, rivals.SCRIPTS / "ols_peer.py"], [rivals.R, rivals.SCRIPTS / "ols_peer.R"]
@@ -49,5 +50,5 @@ def main(words):
     print_fit_header()
     for shape, variant in WORKS:
         label = f"OLS, {shape.replace('x', ' x ')}" + f", {variant}" * bool(variant)
-        if not words or any(word in label for word in words):
+        if is_picked(words, label):
             measure(shape, variant, label)

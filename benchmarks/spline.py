@@ -7,6 +7,7 @@ import numpy as np
 from benchmarks import rivals
 from benchmarks.fits import AIM, print_fit, print_fit_header, time_peers
 from benchmarks.public_data import public_table
+from benchmarks.timing import is_picked
 
 MGCV, RUST = [rivals.R, rivals.SCRIPTS / "spline_peer.R"], [rivals.PYTHON, rivals.SCRIPTS / "spline_peer.py"]
 # The discrete settings round x, and mgcv-rust has no `cs`. They fit a nearby model, and are timed all the same.
@@ -93,5 +94,5 @@ ROWS = {
 def main(arguments):
     print_fit_header()
     for label, (make, peers, options) in ROWS.items():
-        if not arguments or any(argument in label for argument in arguments):
+        if is_picked(arguments, label):
             time_work(label, make(), peers, **options)

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks import rivals
 from benchmarks.fits import AIM, SECONDS, in_process, print_fit, print_fit_header, time_peers
 from benchmarks.lasso import named, problem
-from benchmarks.timing import duration, median_seconds, print_header, print_row, ratio
+from benchmarks.timing import duration, is_picked, median_seconds, print_header, print_row, ratio
 from tests.experiments import as_columns, latin_hypercube, quadratic, response, screening, with_levels
 from tests.fitting import fit_columns
 
@@ -58,9 +58,7 @@ def print_core(name, fit, theirs=None, members=None):
 
 
 def main(arguments):
-    def is_wanted(name):
-        return not arguments or any(part in name for part in arguments)
-
+    is_wanted = partial(is_picked, arguments)
     print_fit_header()
     for options in ({}, LASSO):
         if is_wanted(name := label("17 x 27", options)):

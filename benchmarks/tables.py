@@ -13,7 +13,7 @@ from pyarrow import csv, parquet
 from python_calamine import CalamineWorkbook
 
 from benchmarks.fits import service
-from benchmarks.timing import duration, median_seconds, print_header, print_row
+from benchmarks.timing import duration, is_picked, median_seconds, print_header, print_row
 from fitq_schemas.datasets import ReadOptions
 from fitq_schemas.settings import Settings
 from fitq_service.reading.formats import ARROW, CSV, GZIP, JSON, JSON_LINES, PARQUET, XLSX, file_in
@@ -174,9 +174,9 @@ def _measure(name, caller):
 
 def main(arguments):
     """Arguments choose files by a part of their name. `local` leaves out the service."""
-    parts = [argument for argument in arguments if argument != "local"] or [""]
+    parts = [argument for argument in arguments if argument != "local"]
     with nullcontext((None, None)) if "local" in arguments else service(1) as (_, caller):
         print_header("File", "Size", "fitq's reading", "The library's", "Ratio", "Upload, stored durably")
         for name in FILES:
-            if any(part in name for part in parts):
+            if is_picked(parts, name):
                 _measure(name, caller)

@@ -40,3 +40,8 @@ def print_header(*names):
     print()
     print_row(*names)
     print("|---" * len(names) + "|")
+
+
+def is_picked(words, label):
+    """Whether a suite's arguments choose this row. Without any, they choose all."""
+    return not words or any(word in label for word in words)
